@@ -1,0 +1,61 @@
+//! Changes that are made to a session on purpose.
+
+use anyhow::{Result, ensure};
+
+use super::{Anchor, Current, Source, keys};
+use crate::context::{Fact, Masked, SessionId, limit};
+use crate::store::Scope;
+
+impl Anchor {
+    /// The session that a change is for. A guess must not change an agent's
+    /// session, so it starts one of its own.
+    pub fn current_for_change(&self) -> Result<Current> {
+        let current = self.current()?;
+        Ok(if current.source == Source::Guessed {
+            Current::fresh()
+        } else {
+            current
+        })
+    }
+
+    /// Sets one of a session's [`keys`], or with `None` removes it.
+    pub fn set(&self, current: &Current, key: &str, text: Option<&Masked>) -> Result<()> {
+        self.store.write(|| {
+            self.store.touch(&current.activity())?;
+            self.store.set_value(Scope::Session, &current.id, key, text)
+        })
+    }
+
+    /// Makes `current` continue the thread of `parent`.
+    pub fn continue_from(&self, current: &Current, parent: &SessionId) -> Result<()> {
+        self.set(
+            current,
+            keys::PARENT,
+            Some(&Masked::from_store(parent.to_string())),
+        )
+    }
+
+    pub fn set_fact(&self, current: &Current, fact: &Fact) -> Result<()> {
+        self.store.write(|| {
+            let facts = self.context(current)?.facts;
+            ensure!(
+                facts.len() < limit::FACTS || facts.iter().any(|old| old.key == fact.key),
+                "a session holds {} facts at most; remove one with `hermes-anchor fact --remove KEY`",
+                limit::FACTS
+            );
+            self.set(current, &format!("{}{}", keys::FACT, fact.key), Some(&fact.value))
+        })
+    }
+
+    /// Removes the fact called `key`, or with `None` all. Returns how many there were.
+    pub fn remove_facts(&self, current: &Current, key: Option<&str>) -> Result<usize> {
+        self.store.write(|| {
+            let mut facts = self.context(current)?.facts;
+            facts.retain(|fact| key.is_none_or(|key| fact.key == Fact::new(key, "").key));
+            for fact in &facts {
+                self.set(current, &format!("{}{}", keys::FACT, fact.key), None)?;
+            }
+            Ok(facts.len())
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Which session a command belongs to.
+
+use anyhow::Result;
+use jiff::{SignedDuration, ZonedDateTime};
+
+use super::Anchor;
+use crate::context::SessionId;
+use crate::context::wire::{self, Arrival};
+use crate::store::{self, Activity, Session};
+use crate::sys;
+
+/// The variables in which agents name their session, and the agents, in order of rank.
+const AGENTS: [(&str, &str); 3] = [
+    ("HERMES_SESSION_ID", "hermes"),
+    ("CLAUDE_CODE_SESSION_ID", "claude-code"),
+    ("CODEX_THREAD_ID", "codex"),
+];
+
+/// A shell in one of these outlives the login whose variables it has.
+const MULTIPLEXERS: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
+
+const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+/// How the session was chosen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// An agent named it: `hermes`, `claude-code` or `codex`.
+    Agent(&'static str),
+    /// This login arrived with it.
+    Arrived(Box<Arrival>),
+    /// A person's session, active here within 24 hours.
+    Recent,
+    /// An agent's session, active here within 24 hours.
+    Guessed,
+    New,
+}
+
+impl Source {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Agent(agent) => agent,
+            Self::Arrived(_) => "arrived",
+            Self::Recent => "recent",
+            Self::Guessed => "guessed",
+            Self::New => "new",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Current {
+    pub id: SessionId,
+    pub source: Source,
+}
+
+impl Current {
+    /// The session that the environment names, which needs no store.
+    pub fn named() -> Option<Self> {
+        let by_agent = AGENTS.iter().find_map(|(variable, agent)| {
+            let id = SessionId::non_empty(&sys::env(variable)?)?;
+            let source = Source::Agent(agent);
+            Some(Self { id, source })
+        });
+        by_agent.or_else(|| {
+            let multiplexed = MULTIPLEXERS.iter().any(|name| sys::env_os(name).is_some());
+            let arrival = wire::arrival(sys::env).filter(|_| !multiplexed)?;
+            Some(Self {
+                id: arrival.context.session.clone(),
+                source: Source::Arrived(arrival.into()),
+            })
+        })
+    }
+
+    /// A new session, with an id shaped like Hermes's own.
+    pub fn fresh() -> Self {
+        let id = format!(
+            "{}_{}",
+            ZonedDateTime::now().strftime("%Y%m%d_%H%M%S"),
+            sys::random_hex(3)
+        );
+        Self {
+            id: SessionId::new(&id),
+            source: Source::New,
+        }
+    }
+
+    /// What using this session now says about it.
+    pub fn activity(&self) -> Activity {
+        let (agent, first_hop) = match &self.source {
+            Source::Agent(agent) => (Some(agent.to_string()), None),
+            Source::Arrived(arrival) => (None, arrival.context.route.first().cloned()),
+            _ => (None, None),
+        };
+        Activity {
+            session: self.id.clone(),
+            agent,
+            origin: first_hop.unwrap_or_else(sys::short_host_name),
+            time: store::now(),
+            // A visitor's session must not become the next local terminal's.
+            keeps_active: !matches!(self.source, Source::Guessed | Source::Arrived(_)),
+        }
+    }
+}
+
+impl Anchor {
+    /// The current session. A new one is not stored until it is used.
+    pub fn current(&self) -> Result<Current> {
+        if let Some(named) = Current::named() {
+            return Ok(named);
+        }
+        let ours = self.store.latest_session()?;
+        let candidates = self.plugin_sessions(1).into_iter().chain(ours);
+        let now = store::now();
+        let is_recent = |time| now.duration_since(time).abs() <= RECENT;
+        let latest = (candidates.filter(|session| session.active.is_some_and(is_recent)))
+            .max_by_key(|session| session.active);
+        let Some(session) = latest else {
+            return Ok(Current::fresh());
+        };
+        // A session that we first met as a guess is stored without its agent.
+        let is_agents = session.agent.is_some() || self.store.plugin_state(&session.id).is_some();
+        let guessed = is_agents && !session.resumed;
+        Ok(Current {
+            id: session.id,
+            source: if guessed {
+                Source::Guessed
+            } else {
+                Source::Recent
+            },
+        })
+    }
+
+    /// Every session that we or the plugin know, the one active last at the end.
+    pub fn sessions(&self) -> Result<Vec<Session>> {
+        let ours = self.store.sessions()?.into_iter();
+        let mut by_id: std::collections::BTreeMap<_, _> = ours.map(|s| (s.id.clone(), s)).collect();
+        for theirs in self.plugin_sessions(u32::MAX) {
+            let session = by_id.entry(theirs.id.clone()).or_insert(theirs.clone());
+            session.active = session.active.max(theirs.active);
+            session.agent = session.agent.take().or(theirs.agent);
+        }
+        let mut sessions: Vec<_> = by_id.into_values().collect();
+        sessions.sort_by_key(|session| session.active.unwrap_or(session.created));
+        Ok(sessions)
+    }
+
+    fn plugin_sessions(&self, most: u32) -> Vec<Session> {
+        let older = self.state_file().map(|file| file.state.clone());
+        let states = older
+            .into_iter()
+            .chain(self.store.latest_plugin_states(most));
+        let sessions = states.map(|state| Session {
+            id: state.session,
+            agent: Some("hermes".into()),
+            origin: sys::short_host_name(),
+            created: state.updated.unwrap_or_default(),
+            active: state.updated,
+            resumed: false,
+        });
+        sessions.collect()
+    }
+}

@@ -1,0 +1,187 @@
+//! Collects a session's context from every source.
+
+use anyhow::Result;
+
+use super::{Anchor, Current, Source, keys};
+use crate::context::{Context, Fact, Masked, SessionId, Visit, limit, text};
+use crate::store::foreign::{HermesSession, PluginState};
+use crate::store::{Filter, Scope, Value};
+use crate::sys;
+
+/// How many tools the header shows, and how many records are searched for them.
+const RECENT_TOOLS: usize = 3;
+const RECENT_WINDOW: u32 = 12;
+
+/// What each source says of one session of a thread.
+struct Link {
+    id: SessionId,
+    values: Vec<Value>,
+    plugin: PluginState,
+    hermes: HermesSession,
+}
+
+impl Link {
+    /// `Some(None)` is a value that was removed.
+    fn value(&self, key: &str) -> Option<Option<Masked>> {
+        let value = self.values.iter().find(|value| value.key == key);
+        value.map(|value| value.text.clone())
+    }
+
+    /// What was set on purpose, else what was inferred, else what others know.
+    /// Removing the first silences the last, and the ancestors too.
+    fn ranked(&self, key: &str, inferred: &str, others: Option<&Masked>) -> Option<Option<Masked>> {
+        let (set, inferred) = (self.value(key), self.value(inferred).flatten());
+        match set {
+            Some(set) => Some(set.or(inferred)),
+            None => inferred.or_else(|| others.cloned()).map(Some),
+        }
+    }
+
+    fn task(&self) -> Option<Option<Masked>> {
+        let others = self.plugin.task.as_ref().or(self.hermes.title.as_ref());
+        self.ranked(keys::TASK, keys::INFERRED_TASK, others)
+    }
+
+    fn mission(&self) -> Option<Option<Masked>> {
+        self.ranked(
+            keys::MISSION,
+            keys::INFERRED_MISSION,
+            self.plugin.mission.as_ref(),
+        )
+    }
+}
+
+impl Current {
+    /// What is known without a store.
+    pub fn bare_context(&self) -> Context {
+        let known = match &self.source {
+            Source::Arrived(arrival) => arrival.context.clone(),
+            _ => Context::default(),
+        };
+        Context {
+            session: self.id.clone(),
+            host: sys::short_host_name(),
+            ..known
+        }
+    }
+}
+
+impl Anchor {
+    /// The context of `current`, as seen on this machine.
+    pub fn context(&self, current: &Current) -> Result<Context> {
+        let mut context = current.bare_context();
+        let thread = self.thread(&current.id)?;
+        for link in &thread {
+            context.task = link.task().unwrap_or(context.task);
+            context.mission = link.mission().unwrap_or(context.mission);
+            merge_facts(&mut context.facts, link);
+        }
+        for link in thread.iter().filter(|link| link.id != current.id) {
+            if !context.ancestors.contains(&link.id) {
+                context.ancestors.push(link.id.clone());
+            }
+            context
+                .history
+                .extend(self.store.session(&link.id)?.map(|session| Visit {
+                    session: session.id,
+                    time: session.created,
+                    origin: session.origin,
+                    task: link.task().flatten(),
+                    last: None,
+                }));
+        }
+        context.recent = self.recent_tools(&thread)?;
+        Ok(context)
+    }
+
+    /// A session's task, as [`Anchor::context`] would give it.
+    pub fn task_of(&self, id: &SessionId) -> Result<Option<Masked>> {
+        Ok(self.thread(id)?.iter().rev().find_map(Link::task).flatten())
+    }
+
+    /// Whether Hermes or its plugin has heard of a session.
+    pub fn is_known_elsewhere(&self, id: &SessionId) -> bool {
+        self.store.plugin_state(id).is_some()
+            || self
+                .state_file()
+                .is_some_and(|file| file.thread.contains(id))
+            || self
+                .hermes()
+                .is_some_and(|state| state.session(id).is_some())
+    }
+
+    /// `id` and the sessions that it continues, oldest first.
+    fn thread(&self, id: &SessionId) -> Result<Vec<Link>> {
+        let mut thread: Vec<Link> = Vec::new();
+        let mut next = Some(id.clone());
+        while let Some(id) = next.filter(|id| thread.iter().all(|link| link.id != *id)) {
+            let file = self.state_file();
+            let from_file = || Some(file?.state.clone()).filter(|state| state.session == id);
+            let link = Link {
+                values: self.store.values(Scope::Session, &id)?,
+                plugin: self
+                    .store
+                    .plugin_state(&id)
+                    .or_else(from_file)
+                    .unwrap_or_default(),
+                hermes: self
+                    .hermes()
+                    .and_then(|state| state.session(&id))
+                    .unwrap_or_default(),
+                id,
+            };
+            let before_in_file = || {
+                let pair = file?.thread.windows(2).find(|pair| pair[1] == link.id)?;
+                Some(pair[0].clone())
+            };
+            next = (link
+                .value(keys::PARENT)
+                .flatten()
+                .map(|id| SessionId::new(&id)))
+            .or_else(|| link.hermes.parent.clone())
+            .or_else(before_in_file)
+            .filter(|_| thread.len() + 1 < limit::THREAD);
+            thread.push(link);
+        }
+        thread.reverse();
+        Ok(thread)
+    }
+
+    fn recent_tools(&self, thread: &[Link]) -> Result<Vec<Masked>> {
+        let mut recent = Vec::new();
+        // Just after compression, the latest work is the parent's.
+        for link in thread.iter().rev().take(2) {
+            let records = self.store.records(&Filter {
+                session: Some(link.id.clone()),
+                limit: Some(RECENT_WINDOW),
+                ..Filter::default()
+            })?;
+            let tools = records.iter().rev().filter(|record| &*record.tool != "ssh");
+            recent.extend(tools.take(RECENT_TOOLS).map(|record| {
+                let subject = record.command.as_deref().unwrap_or_default();
+                Masked::from_store(text::line(&format!("{} {subject}", record.tool), 100))
+            }));
+            if recent.is_empty() {
+                recent.extend(link.plugin.last_tool.clone());
+            }
+        }
+        recent.truncate(RECENT_TOOLS);
+        recent.reverse();
+        Ok(recent)
+    }
+}
+
+/// Lays one session's facts over those that it inherits.
+fn merge_facts(facts: &mut Vec<Fact>, link: &Link) {
+    let theirs = (link.plugin.facts.iter()).map(|fact| (&*fact.key, Some(&fact.value)));
+    let ours = (link.values.iter())
+        .filter_map(|value| Some((value.key.strip_prefix(keys::FACT)?, value.text.as_ref())));
+    for (key, value) in theirs.chain(ours) {
+        facts.retain(|fact| &*fact.key != key);
+        facts.extend(value.map(|value| Fact {
+            key: Masked::from_store(key.to_owned()),
+            value: value.clone(),
+        }));
+    }
+    facts.drain(..facts.len().saturating_sub(limit::FACTS));
+}

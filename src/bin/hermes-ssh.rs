@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    hermes_ssh::hermes_ssh()
+}

@@ -1,0 +1,112 @@
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+
+use super::output::{self, say};
+use crate::anchor::Anchor;
+use crate::config::{self, Settings};
+use crate::context::text;
+use crate::setup::remote::{self, Remote};
+
+/// Put the hook on hosts, or upgrade it there; no root is needed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor install --reuse -p 2222 web1 web2")]
+pub struct Install {
+    /// Let ssh from these hosts carry the context onward
+    #[arg(long)]
+    forward: bool,
+    /// Share one connection among commands for five minutes. They skip authentication
+    #[arg(long)]
+    reuse: bool,
+    /// ssh's options, and one or more hosts
+    #[arg(required = true, allow_hyphen_values = true, value_name = "HOST")]
+    args: Vec<OsString>,
+}
+
+impl Install {
+    pub fn run(mut self) -> Result<()> {
+        for (name, flag) in [
+            ("--forward", &mut self.forward),
+            ("--reuse", &mut self.reuse),
+        ] {
+            *flag |= self.args.extract_if(.., |arg| arg == name).count() > 0;
+        }
+        let anchor = super::open()?;
+        for_each_host(&self.args, "install on", |remote| {
+            self.install(&anchor, remote)
+        })
+    }
+
+    fn install(&self, anchor: &Anchor, remote: &Remote) -> Result<()> {
+        let (found, report) = remote.install(&anchor.store)?;
+        let (alias, host_name) = (remote.resolved.alias(), remote.resolved.host_name());
+        let paths = &anchor.settings.paths;
+        config::turn_on(&paths.settings, &alias, host_name, self.forward, self.reuse)?;
+
+        let shell = report.get("shell").unwrap_or_default();
+        say(&format!(
+            "{alias}: the hook is in ~/.hermes-ssh, for {shell}."
+        ))?;
+        for file in report.all("changed") {
+            say(&format!("  The first line of {file} loads it."))?;
+        }
+        if !found.payload_passes {
+            say(
+                "  This server accepts neither payload variable, so the session and task ride on \
+                 the command,\n  where its other users can see them in the process list.",
+            )?;
+        }
+        let rules = Settings::load(paths)?.rules;
+        let rule = rules.iter().find(|rule| rule.matches(&alias, host_name));
+        if rule.is_some_and(|rule| rule.forward) {
+            say("  ssh from there carries the context onward.")?;
+        }
+        say(match rule.and_then(|rule| rule.reuse) {
+            Some(_) => "  Commands share a connection, and skip authentication while it lasts.",
+            None => {
+                "  With --reuse, commands share a connection: much faster, but they skip authentication."
+            }
+        })?;
+        let stuck: Vec<_> = report.all("read-only").collect();
+        ensure!(
+            stuck.is_empty(),
+            "{} is read-only; add this as its first line:\n{}",
+            stuck.join(" and "),
+            report.get("line").unwrap_or_default()
+        );
+        Ok(())
+    }
+}
+
+/// Does `work` on each host that `args` name. One that fails does not stop the rest.
+pub fn for_each_host(
+    args: &[OsString],
+    verb: &str,
+    work: impl Fn(&Remote) -> Result<()>,
+) -> Result<()> {
+    let lines = remote::command_lines(args)?;
+    let mut failed = Vec::new();
+    for (line, number) in lines.iter().zip(1..) {
+        let host = text::name(&line.host().unwrap_or_default());
+        let result = || Remote::resolve(line).and_then(|remote| work(&remote));
+        if lines.len() == 1 {
+            return result().map_err(|error| error.context(format!("could not {verb} {host}")));
+        }
+        output::note(&format!("[{number}/{}] {host}", lines.len()));
+        if let Err(error) = result() {
+            output::note(&format!(
+                "could not {verb} {host}: {}",
+                super::describe(&error)
+            ));
+            failed.push(host);
+        }
+    }
+    ensure!(
+        failed.is_empty(),
+        "{} of {} failed: {}",
+        failed.len(),
+        lines.len(),
+        failed.join(", ")
+    );
+    Ok(())
+}

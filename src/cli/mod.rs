@@ -1,0 +1,106 @@
+//! `hermes-anchor`: one file for each subcommand.
+
+mod connections;
+mod fact;
+mod goal;
+mod install;
+mod output;
+mod session;
+mod show;
+mod trail;
+mod uninstall;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::anchor::Anchor;
+use crate::config::{Paths, Settings};
+use crate::store;
+use crate::sys::signals;
+
+/// How long a command waits for another program's lock on the store.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Manage the context that hermes-ssh carries, and look into the trail that it keeps
+#[derive(Parser)]
+#[command(name = "hermes-anchor", version, max_term_width = 100)]
+#[command(after_help = "Example:
+  hermes-anchor install web1
+  hermes-anchor task \"upgrade nginx\"
+  hermes-ssh web1")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Show(show::Show),
+    /// Set or remove the current session's task
+    #[command(after_help = "Example:\n  hermes-anchor task \"upgrade nginx\"")]
+    Task(goal::Goal),
+    /// Set or remove the goal that outlasts the session's tasks
+    #[command(after_help = "Example:\n  hermes-anchor mission \"Move the office to VLAN 40\"")]
+    Mission(goal::Goal),
+    Fact(fact::Facts),
+    #[command(subcommand)]
+    Session(session::Session),
+    Install(install::Install),
+    Uninstall(uninstall::Uninstall),
+    Connections(connections::Connections),
+    #[command(flatten)]
+    Trail(trail::Command),
+}
+
+pub fn main() -> ExitCode {
+    signals::survive_file_size_limit();
+    let result = match Cli::parse().command {
+        Command::Show(command) => command.run(),
+        Command::Task(command) => command.run(&goal::TASK),
+        Command::Mission(command) => command.run(&goal::MISSION),
+        Command::Fact(command) => command.run(),
+        Command::Session(command) => command.run(),
+        Command::Install(command) => command.run(),
+        Command::Uninstall(command) => command.run(),
+        Command::Connections(command) => command.run(),
+        Command::Trail(command) => command.run(),
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            output::note(&describe(&error));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn settings() -> Result<Settings> {
+    Settings::load(&Paths::find()?)
+}
+
+/// Opens the store, with the records that were waiting for it.
+fn open() -> Result<Anchor> {
+    let anchor = Anchor::open(&settings()?, PATIENCE)?;
+    // A store that is locked or read-only can still be read.
+    anchor.store.set_patience(PATIENCE / 10);
+    let _ = anchor.store.catch_up(usize::MAX);
+    anchor.store.set_patience(PATIENCE);
+    Ok(anchor)
+}
+
+/// An error's cause and cure.
+fn describe(error: &anyhow::Error) -> String {
+    let about_store = settings()
+        .ok()
+        .and_then(|found| store::explain(error, &found.store));
+    about_store.unwrap_or_else(|| format!("{error:#}"))
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let io = error.downcast_ref::<std::io::Error>();
+    io.is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,156 @@
+//! The `[AGENT CONTEXT]` header. The hook builds the same bytes from a payload.
+
+use std::collections::BTreeSet;
+
+use super::text::{line, name};
+use super::{Context, Masked, limit};
+
+/// The most characters in a header, without its memory.
+pub const LIMIT: usize = 1500;
+
+pub fn render(context: &Context) -> String {
+    let Context { session, .. } = context;
+    let mut head = vec![
+        "[AGENT CONTEXT]".to_owned(),
+        format!("host={}", name(&context.host)),
+        format!(
+            "task={}",
+            line(context.task.as_deref().unwrap_or(""), limit::TASK)
+        ),
+        format!("session={session}"),
+    ];
+    if !context.route.is_empty() {
+        head.push(format!("route={}", context.route_text()));
+    }
+    head.extend(lines("label=", context.label.as_slice(), limit::LABEL));
+    head.extend(lines(
+        "mission=",
+        context.mission.as_slice(),
+        limit::MISSION,
+    ));
+
+    let detail = |text: String| line(&text, limit::DETAIL);
+    let mut facts: Vec<_> = (context.facts.iter())
+        .map(|fact| format!("fact.{}", detail(format!("{}={}", fact.key, fact.value))))
+        .collect();
+    let mut recent = lines("recent=", &context.recent, limit::DETAIL);
+    let mut notes = lines("note=", &context.notes, limit::DETAIL);
+    let mut concurrent: Vec<_> = (context.concurrent.iter())
+        .map(|visit| format!("concurrent={}", detail(visit.introduction())))
+        .collect();
+    let mut history = history(context);
+
+    let known = context.history.iter().map(|visit| &visit.session);
+    let count = known.chain(context.thread()).collect::<BTreeSet<_>>().len();
+    let plural = if count == 1 { "" } else { "s" };
+    let thread = vec![
+        "[THREAD HISTORY]".into(),
+        format!("{count} session{plural}"),
+    ];
+
+    let size = |part: &[String]| part.iter().map(|l| l.chars().count() + 1).sum::<usize>();
+    let mut details = [
+        &mut history,
+        &mut recent,
+        &mut facts,
+        &mut notes,
+        &mut concurrent,
+    ];
+    let mut total = size(&head) + size(&thread) + details.iter().map(|d| size(d)).sum::<usize>();
+    for part in &mut details {
+        while total > LIMIT && !part.is_empty() {
+            total -= size(&[part.remove(0)]);
+        }
+    }
+
+    let mut memory = lines("memory=", &context.memory, limit::ENTRY);
+    memory.extend(lines("user=", &context.user, limit::ENTRY));
+    if !memory.is_empty() {
+        memory.insert(0, "[MEMORY]".into());
+    }
+    let parts = [
+        head, facts, recent, notes, concurrent, thread, history, memory,
+    ];
+    parts.concat().join("\n") + "\n"
+}
+
+fn lines(prefix: &str, values: &[Masked], limit: usize) -> Vec<String> {
+    let values = values.iter().map(|value| line(value, limit));
+    let filled = values.filter(|value| !value.is_empty());
+    filled.map(|value| format!("{prefix}{value}")).collect()
+}
+
+/// Ancestors of which only the id is known come first, then the rest by time.
+fn history(context: &Context) -> Vec<String> {
+    let mut visits: Vec<_> = context.history.iter().collect();
+    visits.retain(|visit| visit.session != context.session);
+    visits.sort_by_key(|visit| visit.time.as_second());
+    let bare = (context.ancestors.iter())
+        .filter(|id| visits.iter().all(|visit| visit.session != **id))
+        .map(|id| format!("- {id}"));
+    let told = (visits.iter())
+        .map(|visit| format!("- {} {}", visit.time.strftime("%F"), visit.introduction()));
+    bare.chain(told).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::context::{Fact, SessionId, Visit};
+
+    fn visit(id: &str, task: &str) -> Visit {
+        Visit {
+            session: SessionId::new(id),
+            time: "2026-12-24T10:15:02Z".parse().unwrap(),
+            origin: "HomeCentre01".into(),
+            task: Some(Masked::new(task)),
+            last: Some((Masked::new("systemctl reload nginx"), "exit 0".into())),
+        }
+    }
+
+    #[test]
+    fn shows_every_part_in_order() {
+        let context = Context {
+            session: SessionId::new("now"),
+            task: Some(Masked::new("network-maintenance")),
+            host: "web1".into(),
+            route: vec!["HomeCentre01".into(), "bastion".into()],
+            label: Some(Masked::new("PRODUCTION")),
+            mission: Some(Masked::new("Move the office to VLAN 40")),
+            facts: vec![Fact::new("gateway", "10.0.40.1")],
+            recent: vec![Masked::new("patch netplan.yaml")],
+            ancestors: vec![SessionId::new("parent")],
+            history: vec![visit("before", "upgrade-nginx")],
+            ..Context::default()
+        };
+        let expected = "\
+[AGENT CONTEXT]
+host=web1
+task=network-maintenance
+session=now
+route=HomeCentre01 > bastion > web1
+label=PRODUCTION
+mission=Move the office to VLAN 40
+fact.gateway=10.0.40.1
+recent=patch netplan.yaml
+[THREAD HISTORY]
+3 sessions
+- parent
+- 2026-12-24 before from HomeCentre01: upgrade-nginx; last: systemctl reload nginx (exit 0)
+";
+        assert_eq!(render(&context), expected);
+    }
+
+    #[test]
+    fn the_oldest_detail_goes_first() {
+        let history = (0..40).map(|n| visit(&format!("s{n}"), "网络维护"));
+        let header = render(&Context {
+            session: SessionId::new("now"),
+            history: history.collect(),
+            ..Context::default()
+        });
+        assert!((LIMIT - 100..=LIMIT).contains(&header.chars().count()));
+        assert!(header.contains("41 sessions") && header.contains(" s39 "));
+        assert!(!header.contains(" s0 "));
+    }
+}

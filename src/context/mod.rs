@@ -1,0 +1,129 @@
+//! What is known about a session, and the forms that it takes: a header, a
+//! payload. Pure: no files, environment, clock or processes.
+
+pub mod header;
+pub mod policy;
+mod redact;
+pub mod text;
+mod transfer;
+pub mod wire;
+
+use jiff::Timestamp;
+
+pub use text::{Masked, SessionId};
+
+/// The longest values, in characters. The hook has the same figures.
+pub mod limit {
+    pub const SESSION: usize = 128;
+    pub const NAME: usize = 64;
+    pub const TASK: usize = 200;
+    pub const MISSION: usize = 300;
+    pub const ROUTE: usize = 200;
+    pub const LABEL: usize = 40;
+    pub const FACT_KEY: usize = 40;
+    pub const FACT_VALUE: usize = 200;
+    /// A fact, a recent tool, a note or an earlier session, as one line.
+    pub const DETAIL: usize = 300;
+    /// An entry of memory.
+    pub const ENTRY: usize = 4000;
+    /// Facts in a session.
+    pub const FACTS: usize = 20;
+    /// Sessions in a thread.
+    pub const THREAD: usize = 50;
+}
+
+/// Everything that a header can show. Lists run from oldest to newest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Context {
+    pub session: SessionId,
+    pub task: Option<Masked>,
+    /// The machine where the reader's commands run.
+    pub host: String,
+    /// The machines that the context came through before `host`.
+    pub route: Vec<String>,
+    pub label: Option<Masked>,
+    pub mission: Option<Masked>,
+    pub facts: Vec<Fact>,
+    pub recent: Vec<Masked>,
+    /// Notes about the host.
+    pub notes: Vec<Masked>,
+    /// Other sessions that are on the host now, or just were.
+    pub concurrent: Vec<Visit>,
+    /// The sessions that this one continues.
+    pub ancestors: Vec<SessionId>,
+    /// What is known of earlier sessions, in the thread or on the host.
+    pub history: Vec<Visit>,
+    /// The frozen entries of MEMORY.md.
+    pub memory: Vec<Masked>,
+    /// The frozen entries of USER.md.
+    pub user: Vec<Masked>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact {
+    pub key: Masked,
+    pub value: Masked,
+}
+
+impl Fact {
+    /// Masks the value as a whole if the key names a secret.
+    pub fn new(key: &str, value: &str) -> Self {
+        let key = Masked::line(&key.replace('=', " "), limit::FACT_KEY);
+        let is_secret = redact::is_secret_value(&key, value.trim());
+        let value = if is_secret { redact::MASK } else { value };
+        let value = Masked::line(value, limit::FACT_VALUE);
+        Self { key, value }
+    }
+
+    /// Reads `KEY=VALUE`.
+    pub fn parse(assignment: &str) -> Option<Self> {
+        let (key, value) = assignment.split_once('=')?;
+        Some(Self::new(key, value)).filter(|fact| !fact.key.is_empty())
+    }
+}
+
+/// Another session, as the header tells of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Visit {
+    pub session: SessionId,
+    pub time: Timestamp,
+    /// The machine that it ran on.
+    pub origin: String,
+    pub task: Option<Masked>,
+    /// Its last command that matters, and how that ended.
+    pub last: Option<(Masked, String)>,
+}
+
+impl Visit {
+    fn summary(&self) -> String {
+        let task = self.task.iter().map(|task| text::line(task, 100));
+        let last = (self.last.iter())
+            .map(|(command, result)| format!("last: {} ({result})", text::line(command, 100)));
+        task.chain(last).collect::<Vec<_>>().join("; ")
+    }
+
+    fn introduction(&self) -> String {
+        let who = format!("{} from {}", self.session, text::name(&self.origin));
+        match self.summary().as_str() {
+            "" => who,
+            summary => format!("{who}: {summary}"),
+        }
+    }
+}
+
+impl Context {
+    /// The thread's ids, this session's last.
+    pub fn thread(&self) -> impl Iterator<Item = &SessionId> {
+        self.ancestors.iter().chain([&self.session])
+    }
+
+    /// The route up to and including `host`, its start left out if it is too long.
+    fn route_text(&self) -> String {
+        let hops = self.route.iter().chain([&self.host]);
+        let mut hops: Vec<String> = hops.map(|hop| text::name(hop)).collect();
+        while hops.join(" > ").chars().count() > limit::ROUTE {
+            hops.remove(0);
+        }
+        hops.join(" > ")
+    }
+}

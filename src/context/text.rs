@@ -1,0 +1,157 @@
+//! Text that is safe to store, send and show.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+use super::{limit, redact};
+
+/// Text with its secrets masked. There is no other way to make one, so what
+/// asks for this type cannot be given a secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "String")]
+pub struct Masked(String);
+
+impl Masked {
+    /// The most characters that are kept.
+    pub const LIMIT: usize = 8000;
+
+    /// Masks `raw`, keeping its lines.
+    pub fn new(raw: &str) -> Self {
+        // The cut comes after masking, or half a secret might go unrecognised.
+        let visible: String = (raw.chars().take(2 * Self::LIMIT))
+            .filter(|c| !is_invisible(*c) && *c != '\0')
+            .collect();
+        Self(cut(&redact::mask(&visible), Self::LIMIT))
+    }
+
+    /// Masks `raw`, as one line of `limit` characters at most.
+    pub fn line(raw: &str, limit: usize) -> Self {
+        Self(line(&Self::new(raw), limit))
+    }
+
+    /// Like [`Masked::line`], but nothing for blank text.
+    pub fn non_empty(raw: &str, limit: usize) -> Option<Self> {
+        Some(Self::line(raw, limit)).filter(|text| !text.is_empty())
+    }
+
+    /// Text that was masked before it was stored. For the store alone.
+    pub fn from_store(stored: String) -> Self {
+        Self(stored)
+    }
+}
+
+impl From<String> for Masked {
+    fn from(raw: String) -> Self {
+        Self::new(&raw)
+    }
+}
+
+/// A session's id: ASCII letters, digits and `._:@+-`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "String")]
+pub struct SessionId(String);
+
+impl SessionId {
+    /// Any other id is respelled, with a hash so that two never become one.
+    pub fn new(raw: &str) -> Self {
+        let raw = raw.trim();
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._:@+-".contains(c);
+        if raw.len() <= limit::SESSION && raw.chars().all(allowed) {
+            return Self(raw.to_owned());
+        }
+        let stem = raw
+            .chars()
+            .take(40)
+            .map(|c| if allowed(c) { c } else { '_' });
+        let hash = crate::sys::short_hash(raw.as_bytes());
+        Self(format!("{}-{}", stem.collect::<String>(), &hash[..16]))
+    }
+
+    pub fn non_empty(raw: &str) -> Option<Self> {
+        Some(Self::new(raw)).filter(|id| !id.is_empty())
+    }
+}
+
+impl From<String> for SessionId {
+    fn from(raw: String) -> Self {
+        Self::new(&raw)
+    }
+}
+
+macro_rules! reads_as_str {
+    ($($name:ty),+) => {$(
+        impl Deref for $name {
+            type Target = str;
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.pad(&self.0)
+            }
+        }
+    )+};
+}
+reads_as_str!(Masked, SessionId);
+
+/// `raw` on one line of `limit` characters at most, with nothing that a
+/// terminal would act on or a reader would not see.
+pub fn line(raw: &str, limit: usize) -> String {
+    let breaks = |c: char| c == ' ' || c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    let visible: String = raw.chars().filter(|c| !is_invisible(*c)).collect();
+    let words: Vec<&str> = visible.split(breaks).filter(|w| !w.is_empty()).collect();
+    cut(&words.join(" "), limit)
+}
+
+/// A machine's name, which cannot hold a route's or a payload's separators.
+pub fn name(raw: &str) -> String {
+    line(raw, limit::NAME).replace([' ', ',', '>'], "_")
+}
+
+/// `text` within `limit` characters; a cut shows as `…`.
+pub fn cut(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    let kept = text.chars().take(limit.saturating_sub(1));
+    kept.chain(['…']).collect()
+}
+
+/// Zero-width, direction and tag characters. The joiners stay: Persian and emoji need them.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}'
+        | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_has_no_breaks_or_escapes() {
+        let hostile = " a\n[AGENT CONTEXT]\r\x1b[2J\u{9b}b\u{2028}\u{202e}c ";
+        assert_eq!(line(hostile, 99), "a [AGENT CONTEXT] [2J b c");
+    }
+
+    #[test]
+    fn a_cut_falls_between_characters() {
+        assert_eq!(cut("网络维护", 4), "网络维护");
+        assert_eq!(cut("网络维护中", 4), "网络维…");
+    }
+
+    #[test]
+    fn an_invisible_character_hides_no_secret() {
+        assert_eq!(&*Masked::new("PASS\u{200b}WORD=x1"), "PASSWORD=***");
+    }
+
+    #[test]
+    fn odd_ids_stay_apart() {
+        let (first, second) = (SessionId::new("a b"), SessionId::new("a\nb"));
+        assert_ne!(first, second);
+        assert_eq!(SessionId::new(&first), first);
+    }
+}

@@ -1,0 +1,3 @@
+//! Changes to this machine and to remote hosts, and checks of them.
+
+pub mod remote;

@@ -1,0 +1,128 @@
+//! The effective configuration of a connection, as `ssh -G` gives it.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::argv::{CommandLine, Unknown};
+
+/// A command line together with what ssh makes of it.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub line: CommandLine,
+    /// `ssh -G`'s output: a lower-case keyword and its value on each line.
+    pub config: String,
+}
+
+impl Resolved {
+    /// Asks the client that `ssh` runs. `None` means that the connection cannot
+    /// be understood from here, and is best left to ssh alone.
+    pub fn ask(mut ssh: Command, args: &[OsString]) -> Option<Self> {
+        let line = CommandLine::parse(args);
+        // A pipe can be read only once, and that is the real connection's turn.
+        let rereadable = |file: &Path| {
+            file == "none"
+                || file == "/dev/null"
+                || !(file.starts_with("/dev") || file.exists() && !file.is_file())
+        };
+        if !line.values(b'F').map(Path::new).all(rereadable) {
+            return None;
+        }
+        ssh.arg("-G").args(args);
+        let output = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output();
+        let output = output.ok().filter(|output| output.status.success())?;
+        Self::from_output(line, String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Pairs a command line with its `-G` output, which settles how to read unknown flags.
+    pub fn from_output(line: CommandLine, config: String) -> Option<Self> {
+        let mut resolved = Self { line, config };
+        resolved.get("hostname")?;
+        if resolved.line.has_unknown_flag() {
+            let host = resolved.get("host")?.to_owned();
+            resolved.line = [Unknown::IsBare, Unknown::TakesValue]
+                .map(|unknown| CommandLine::parse_assuming(&resolved.line.args, unknown))
+                .into_iter()
+                .find(|line| line.host().is_some_and(|h| h.eq_ignore_ascii_case(&host)))?;
+        }
+        resolved.line.destination.is_some().then_some(resolved)
+    }
+
+    /// Every value of a lower-case keyword.
+    pub fn all(&self, keyword: &str) -> impl Iterator<Item = &str> {
+        (self.config.lines()).filter_map(move |line| line.strip_prefix(keyword)?.strip_prefix(' '))
+    }
+
+    /// A keyword's first value, unless that is `none`.
+    pub fn get(&self, keyword: &str) -> Option<&str> {
+        self.all(keyword).next().filter(|value| *value != "none")
+    }
+
+    /// Whether a keyword is set to anything but no.
+    pub fn is_on(&self, keyword: &str) -> bool {
+        (self.get(keyword)).is_some_and(|value| !matches!(value, "no" | "false"))
+    }
+
+    /// The host as the user typed it.
+    pub fn alias(&self) -> String {
+        self.line.host().unwrap_or_default()
+    }
+
+    pub fn host_name(&self) -> &str {
+        self.get("hostname").unwrap_or_default()
+    }
+
+    pub fn user(&self) -> &str {
+        self.get("user").unwrap_or_default()
+    }
+
+    pub fn port(&self) -> &str {
+        self.get("port").unwrap_or("22")
+    }
+
+    /// The remote command, from the command line or from `RemoteCommand`.
+    pub fn command(&self) -> Option<String> {
+        let typed = self.line.command();
+        let typed = typed.map(|command| command.to_string_lossy().into_owned());
+        typed.or_else(|| self.get("remotecommand").map(str::to_owned))
+    }
+
+    /// Whether a shell, a command or a subsystem runs at the other end.
+    pub fn opens_session(&self) -> bool {
+        let none = self.all("sessiontype").any(|kind| kind == "none");
+        !(none || self.line.has(b'N') || self.line.has(b'W'))
+    }
+
+    pub fn is_subsystem(&self) -> bool {
+        self.line.has(b's') || self.get("sessiontype") == Some("subsystem")
+    }
+
+    /// Whether ssh goes to the background after authentication.
+    pub fn detaches(&self) -> bool {
+        self.line.has(b'f') || self.is_on("forkafterauthentication")
+    }
+
+    /// Whether ssh will ask for a terminal at the other end.
+    pub fn wants_pty(&self, stdin_is_terminal: bool) -> bool {
+        let no_stdin = self.line.has(b'n') || self.is_on("stdinnull");
+        let possible = stdin_is_terminal && !no_stdin;
+        match self.get("requesttty") {
+            Some("force") => true,
+            Some("true" | "yes") => possible,
+            Some("false" | "no") => false,
+            _ => possible && self.command().is_none(),
+        }
+    }
+
+    /// Whether the user asked for no messages.
+    pub fn is_quiet(&self) -> bool {
+        self.line.has(b'q') || matches!(self.get("loglevel"), Some("SILENT" | "QUIET"))
+    }
+
+    /// The ControlPath on the command line: the sign that a program is driving ssh.
+    pub fn driver_socket(&self) -> Option<String> {
+        let flag = self.line.values(b'S').next();
+        let flag = flag.map(|path| path.to_string_lossy().into_owned());
+        (flag.or_else(|| self.line.option("ControlPath"))).filter(|path| path != "none")
+    }
+}

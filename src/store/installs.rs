@@ -1,0 +1,64 @@
+//! The hosts where `install` ran.
+
+use anyhow::Result;
+use rusqlite::{OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::ssh::keys::Keys;
+
+/// The grammar of a login shell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ShellFamily {
+    Posix,
+    Fish,
+    Csh,
+}
+
+/// What `install` found for one account.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Install {
+    pub shell: ShellFamily,
+    /// The server accepts one of the payload variables.
+    pub payload_passes: bool,
+    /// The shell reads a start-up file, and so the hook, before a command.
+    pub hook_sees_commands: bool,
+    /// The keys on offer when it was probed.
+    pub keys: Keys,
+}
+
+impl Store {
+    pub fn install(&self, address: &str, user: &str) -> Result<Option<Install>> {
+        let query = "SELECT details FROM anchor_installs WHERE address = ?1 AND user = ?2";
+        let details = self
+            .db
+            .query_row(query, [address, user], |row| row.get::<_, String>(0));
+        Ok(details
+            .optional()?
+            .and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    /// `machine` is what the host said of itself, the same at each of its addresses.
+    pub fn save_install(
+        &self,
+        address: &str,
+        user: &str,
+        machine: Option<&str>,
+        install: &Install,
+    ) -> Result<()> {
+        let save = "INSERT OR REPLACE INTO anchor_installs VALUES (?1, ?2, ?3, ?4)";
+        let details = serde_json::to_string(install)?;
+        self.db
+            .execute(save, params![address, user, machine, details])?;
+        Ok(())
+    }
+
+    /// Forgets an account's install, at every address of its machine.
+    pub fn forget_install(&self, address: &str, user: &str) -> Result<()> {
+        let forget = "DELETE FROM anchor_installs WHERE user = ?2 AND (address = ?1 OR machine IN
+                          (SELECT machine FROM anchor_installs WHERE address = ?1))";
+        self.db.execute(forget, [address, user])?;
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The operating system: processes, signals, files and names.
+//! The only place where `unsafe` is allowed.
+
+pub mod files;
+pub mod linux;
+pub mod process;
+pub mod signals;
+
+use std::ffi::OsString;
+
+use ring::digest::{SHA256, digest};
+
+/// A variable's value. An empty one counts as unset.
+pub fn env_os(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// A variable's value as text. An empty one counts as unset.
+pub fn env(name: &str) -> Option<String> {
+    env_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Whether a switch such as `HERMES_SSH_QUIET` is on.
+pub fn env_flag(name: &str) -> bool {
+    env(name).is_some_and(|value| {
+        !["0", "false", "no", "off"].contains(&value.trim().to_ascii_lowercase().as_str())
+    })
+}
+
+/// This machine's name, up to the first dot.
+pub fn short_host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    let name = name.to_string_lossy();
+    name.split('.').next().unwrap_or_default().to_owned()
+}
+
+/// `bytes` random bytes, in hexadecimal.
+pub fn random_hex(bytes: usize) -> String {
+    let mut buffer = vec![0; bytes];
+    rand::fill(&mut buffer[..]);
+    data_encoding::HEXLOWER.encode(&buffer)
+}
+
+/// 128 bits of SHA-256, in hexadecimal: short enough to name a socket.
+pub fn short_hash(data: &[u8]) -> String {
+    data_encoding::HEXLOWER.encode(&digest(&SHA256, data).as_ref()[..16])
+}

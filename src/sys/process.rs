@@ -1,0 +1,70 @@
+//! Children's lifetimes, and whether a process is still there.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpid, getppid};
+
+use super::{linux, signals};
+
+/// Makes the child end when the calling thread does, even by `kill -9`.
+pub fn tie_to_this_thread(command: &mut Command) {
+    // SIGTERM lets ssh restore the terminal, unless it inherits that as ignored.
+    let signal = if signals::is_ignored(Signal::SIGTERM) {
+        Signal::SIGKILL
+    } else {
+        Signal::SIGTERM
+    };
+    let parent = getpid();
+    // SAFETY: the closure makes two async-signal-safe system calls and allocates nothing.
+    unsafe {
+        command.pre_exec(move || {
+            linux::signal_on_parent_death(signal);
+            if getppid() == parent {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::Interrupted.into())
+            }
+        });
+    }
+}
+
+/// Lets go of stdin and stdout, so that the other ends see a child close them.
+pub fn release_stdin_and_stdout() {
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        let _ = nix::unistd::dup2_stdin(&null);
+        let _ = nix::unistd::dup2_stdout(&null);
+    }
+}
+
+/// Ends this process as a child ended: with its code, or by its signal.
+pub fn exit_like(status: ExitStatus) -> ! {
+    let signal = status.signal().and_then(|n| Signal::try_from(n).ok());
+    if let Some(signal) = signal {
+        signals::die_by(signal);
+    }
+    let by_signal = status.signal().map(|number| 128 + number);
+    std::process::exit(status.code().or(by_signal).unwrap_or(255))
+}
+
+/// Names this process in a way that outlasts the reuse of its id.
+pub fn own_token() -> String {
+    token(std::process::id())
+}
+
+/// Whether the process that [`own_token`] named still runs.
+pub fn is_running(process: &str) -> bool {
+    let pid = process.split('@').next().and_then(|pid| pid.parse().ok());
+    pid.is_some_and(|pid: u32| {
+        let probe = kill(Pid::from_raw(pid.cast_signed()), None);
+        probe != Err(nix::errno::Errno::ESRCH) && token(pid) == process
+    })
+}
+
+fn token(pid: u32) -> String {
+    format!("{pid}@{}", linux::start_ticks(pid).unwrap_or_default())
+}

@@ -1,0 +1,113 @@
+//! `hermes-ssh`: choose the mode, and run ssh.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use nix::sys::signal::Signal;
+
+use crate::context::wire;
+use crate::ssh::argv::CommandLine;
+use crate::ssh::locate::Client;
+use crate::ssh::resolve::Resolved;
+use crate::ssh::{masters, supervise};
+use crate::sys::{process, signals};
+use crate::trip::{self, Outcome, Terminals, Trip};
+
+pub const HELP: &str = include_str!("wrapper-help.txt");
+
+/// Flags with which ssh answers a question and opens no connection.
+const QUERIES: &[u8] = b"GOQV";
+
+pub fn main(args: &[OsString]) -> ExitCode {
+    let answer = match args.first().and_then(|first| first.to_str()) {
+        Some("--help") => HELP,
+        Some("--version") => concat!("hermes-ssh ", env!("CARGO_PKG_VERSION"), "\n"),
+        _ => {
+            return match Client::locate() {
+                Ok(client) => wrap(&client, args),
+                Err(error) => fail(&error),
+            };
+        }
+    };
+    let _ = std::io::stdout().write_all(answer.as_bytes());
+    ExitCode::SUCCESS
+}
+
+fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
+    let line = CommandLine::parse(args);
+    let mut ssh = client.command();
+    if trip::is_hands_off() || line.destination.is_none() || QUERIES.iter().any(|q| line.has(*q)) {
+        return become_ssh(ssh.args(args));
+    }
+    signals::reset(Signal::SIGCHLD);
+    signals::survive_file_size_limit();
+    // Inherited values are an earlier hop's, and the user's SendEnv might pass them on.
+    for name in wire::VARIABLES {
+        ssh.env_remove(name);
+    }
+    ssh.env(trip::CLAIMED_VARIABLE, "1");
+    let Some(resolved) = Resolved::ask(client.command(), args) else {
+        return become_ssh(ssh.args(args));
+    };
+
+    let terminals = Terminals::of_this_process();
+    let mut trip = Trip::plan(&resolved, terminals);
+    // A master passes on only what its own SendEnv names, also for later commands.
+    if !trip.variables.is_empty() || resolved.is_on("controlmaster") {
+        ssh.arg(format!("-oSendEnv={}", wire::VARIABLES.join(" ")));
+    }
+    ssh.envs(trip.variables.iter().cloned());
+    let pty = resolved.wants_pty(terminals.stdin);
+    let reuse = trip
+        .decision
+        .rule
+        .reuse
+        .filter(|_| trip.is_recorded() && !pty);
+    let seat = reuse.and_then(|seconds| masters::take_seat(client, &resolved, seconds));
+    ssh.args(seat.iter().flat_map(|seat| &seat.options));
+    add_user_arguments(&mut ssh, &resolved, &trip, pty);
+    if !trip.is_recorded() {
+        drop(trip);
+        return become_ssh(&mut ssh);
+    }
+
+    let ended = supervise::Child::spawn(ssh).and_then(|child| {
+        trip.begin();
+        child.wait()
+    });
+    let ending = match ended {
+        Ok(ending) => ending,
+        Err(error) => return fail(&anyhow::Error::new(error).context("could not run ssh")),
+    };
+    trip.finish(match ending.status.code() {
+        Some(0) if resolved.detaches() => Outcome::Detached,
+        Some(code) if !ending.interrupted => Outcome::Exited(code),
+        _ => Outcome::Interrupted,
+    });
+    process::exit_like(ending.status)
+}
+
+fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, trip: &Trip, pty: bool) {
+    let line = &resolved.line;
+    let command = line.command();
+    let Some(carried) = trip.carry(command.as_ref().map(|command| command.as_bytes())) else {
+        ssh.args(&line.args);
+        return;
+    };
+    // A login that has become a command would lose its terminal.
+    ssh.args((pty && resolved.get("requesttty") == Some("auto")).then_some("-t"));
+    ssh.args(line.before_command())
+        .arg(OsString::from_vec(carried));
+}
+
+fn become_ssh(ssh: &mut Command) -> ExitCode {
+    fail(&anyhow::Error::new(ssh.exec()).context("could not run ssh"))
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let _ = writeln!(std::io::stderr(), "hermes-ssh: {error:#}");
+    ExitCode::from(255)
+}

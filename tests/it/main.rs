@@ -1,0 +1,5 @@
+//! Every integration test, in one binary with one lab.
+
+mod lab;
+mod parity;
+mod wrapper;

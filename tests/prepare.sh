@@ -1,0 +1,49 @@
+# shellcheck shell=sh
+# Sourced from the project's root: installs what the tests and the benchmark need.
+
+as_root=
+if [ "$(id -u)" != 0 ]; then
+    # Each test makes namespaces and users of its own, which takes root.
+    as_root=sudo
+    triple=$(rustc -vV | sed -n 's/^host: //p' | tr 'a-z-' 'A-Z_')
+    export "CARGO_TARGET_${triple}_RUNNER=sudo --preserve-env"
+fi
+
+missing=
+for package in openssh-client openssh-server dropbear-bin zsh ksh dash busybox fish tcsh \
+    gawk mawk original-awk shellcheck rsync git tmux screen sshpass sudo iproute2 procps time \
+    postgresql openssl python3-venv python3-paramiko ansible-core faketime; do
+    case $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) in
+    *"ok installed") ;;
+    *) missing="$missing $package" ;;
+    esac
+done
+if [ -n "$missing" ]; then
+    command -v apt-get >/dev/null || {
+        echo "The tests need Debian or Ubuntu, with:$missing" >&2
+        exit 1
+    }
+    $as_root apt-get update -qq
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+fi
+
+# What Debian lacks is kept here from one run to the next.
+export HERMES_TEST_TOOLS="${HERMES_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/hermes-ssh-tests}"
+mkdir -p "$HERMES_TEST_TOOLS"
+
+# Installs Python packages in an environment of their own, named $1.
+python_tool() {
+    tool=$HERMES_TEST_TOOLS/$1
+    shift
+    [ "$(cat "$tool/installed" 2>/dev/null)" = "$*" ] && return
+    /usr/bin/python3 -m venv --clear "$tool"
+    "$tool/bin/pip" install --quiet "$@"
+    echo "$*" >"$tool/installed"
+}
+
+python_tool hermes hermes-agent==0.19.0
+
+if [ ! -x "$HERMES_TEST_TOOLS/openssh/bin/ssh" ] && command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$HERMES_TEST_TOOLS/openssh" -c conda-forge 'openssh>=10'
+fi

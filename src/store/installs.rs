@@ -54,6 +54,18 @@ impl Store {
         Ok(())
     }
 
+    /// Every address of the machine at `address`, that one first.
+    pub fn machine_addresses(&self, address: &str) -> Result<Vec<String>> {
+        let mut query = self.db.prepare_cached(
+            "SELECT DISTINCT address FROM anchor_installs WHERE address != ?1 AND machine IN
+                 (SELECT machine FROM anchor_installs WHERE address = ?1)
+             ORDER BY address",
+        )?;
+        let others = query.query_map([address], |row| row.get(0))?;
+        let all = std::iter::once(Ok(address.to_owned())).chain(others);
+        Ok(all.collect::<Result<_, _>>()?)
+    }
+
     /// Forgets an account's install, at every address of its machine.
     pub fn forget_install(&self, address: &str, user: &str) -> Result<()> {
         let forget = "DELETE FROM anchor_installs WHERE user = ?2 AND (address = ?1 OR machine IN

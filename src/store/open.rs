@@ -51,6 +51,19 @@ impl Store {
         fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
     }
 
+    /// Reads the whole file, and fails on the first damage that SQLite finds.
+    pub fn check_integrity(&self) -> Result<()> {
+        let check = "PRAGMA quick_check(1)";
+        let verdict: String = self.db.query_row(check, [], |row| row.get(0))?;
+        ensure!(
+            verdict == "ok",
+            "the store {} is damaged ({}); restore it, or move it aside to start a new one",
+            self.path.display(),
+            crate::context::text::line(&verdict, 200)
+        );
+        Ok(())
+    }
+
     fn prepare(&self) -> Result<()> {
         // Nothing is written before the version is known to be ours.
         let version = self.version()?;

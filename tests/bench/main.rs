@@ -5,10 +5,13 @@
 mod lab;
 mod measure;
 
+mod recall;
 mod wrapper;
 
 const SECTIONS: &[(&str, fn())] = &[
     ("wrapper", wrapper::run), //
+    ("recall", recall::run),
+    ("postgres", recall::postgres),
 ];
 
 fn main() {

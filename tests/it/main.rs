@@ -2,4 +2,5 @@
 
 mod lab;
 mod parity;
+mod recall;
 mod wrapper;

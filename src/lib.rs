@@ -7,6 +7,7 @@ mod anchor;
 mod cli;
 mod config;
 mod context;
+mod memory;
 mod setup;
 mod ssh;
 mod store;

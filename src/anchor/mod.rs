@@ -4,6 +4,7 @@ mod change;
 mod current;
 mod gather;
 mod host;
+mod memory;
 
 use std::cell::OnceCell;
 use std::time::Duration;

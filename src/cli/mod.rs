@@ -4,6 +4,7 @@ mod connections;
 mod fact;
 mod goal;
 mod install;
+mod memory;
 mod output;
 mod session;
 mod show;
@@ -49,6 +50,7 @@ enum Command {
     Fact(fact::Facts),
     #[command(subcommand)]
     Session(session::Session),
+    Memory(memory::Memory),
     Install(install::Install),
     Uninstall(uninstall::Uninstall),
     Connections(connections::Connections),
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Mission(command) => command.run(&goal::MISSION),
         Command::Fact(command) => command.run(),
         Command::Session(command) => command.run(),
+        Command::Memory(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Uninstall(command) => command.run(),
         Command::Connections(command) => command.run(),

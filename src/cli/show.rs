@@ -12,6 +12,9 @@ pub struct Show {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Add the session's snapshot of MEMORY.md and USER.md
+    #[arg(long)]
+    memory: bool,
 }
 
 impl Show {
@@ -21,15 +24,19 @@ impl Show {
         // The next command should find the session that was shown.
         if current.source == Source::New {
             anchor.store.touch(&current.activity())?;
+            anchor.freeze_memory(&current)?;
         }
-        let context = anchor.context(&current)?;
+        let mut context = anchor.context(&current)?;
+        if self.memory {
+            anchor.add_memory(&mut context, &current)?;
+        }
         if !self.json {
             return output::say(header::render(&context).trim_end());
         }
         let facts: Map<String, Value> = (context.facts.iter())
             .map(|fact| (fact.key.to_string(), json!(fact.value)))
             .collect();
-        output::json_lines([json!({
+        let mut shown = json!({
             "session": context.session,
             "task": context.task,
             "host": context.host,
@@ -37,6 +44,11 @@ impl Show {
             "mission": context.mission,
             "facts": facts,
             "source": current.source.name(),
-        })])
+        });
+        if self.memory {
+            shown["memory"] = json!(context.memory);
+            shown["user"] = json!(context.user);
+        }
+        output::json_lines([shown])
     }
 }

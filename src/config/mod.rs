@@ -82,6 +82,15 @@ fn read<T: Default>(path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
     parsed().with_context(|| format!("could not read {}", path.display()))
 }
 
+/// Parses one of Hermes's YAML files.
+pub fn parse_yaml(text: &str) -> Result<serde_json::Value> {
+    serde_saphyr::from_str(text).map_err(|error| {
+        // The library's own message quotes the file, which may hold a password.
+        let line = error.location().map_or(1, |place| place.line());
+        anyhow::anyhow!("line {line}: this is not valid YAML; check its indentation and quotes")
+    })
+}
+
 /// A key as it is compared: `Auto-Inject` is `auto_inject`.
 fn normal_key(key: &str) -> String {
     key.trim().to_lowercase().replace(['-', ' '], "_")

@@ -1,10 +1,10 @@
 //! The `context-anchor` entry of `~/.hermes/plugins.yaml`.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::backend::Choice;
-use super::{normal_key, parse_switch, unknown};
+use super::{normal_key, parse_switch, parse_yaml, unknown};
 
 const NAME: &str = "context_anchor";
 const KEYS: [&str; 6] = [
@@ -29,11 +29,7 @@ pub fn parse(text: &str) -> Result<Entry> {
     if !normal_key(text).contains(NAME) {
         return Ok(entry);
     }
-    let root: Value = serde_saphyr::from_str(text).map_err(|error| {
-        // The library's own message quotes the file, which may hold a password.
-        let line = error.location().map_or(1, |place| place.line());
-        anyhow!("line {line}: this is not valid YAML; check its indentation and quotes")
-    })?;
+    let root = parse_yaml(text)?;
     let is_ours = |plugin: &&Value| {
         (field(plugin, "name").and_then(Value::as_str)).is_some_and(|name| normal_key(name) == NAME)
     };

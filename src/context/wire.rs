@@ -27,8 +27,6 @@ pub enum Show {
     AtLogin,
     /// For a command too, on stderr, once for each session and task.
     Always,
-    /// Never, and the visit stays out of the journal.
-    Probe,
 }
 
 /// The variables to send.
@@ -85,7 +83,6 @@ fn encode(released: &Released, show: Show, is_plain: fn(char) -> bool) -> String
         Show::Never => Some("|show=never".into()),
         Show::AtLogin => None,
         Show::Always => Some("|show=always".into()),
-        Show::Probe => Some("|show=probe".into()),
     });
 
     let past = context.history.iter().map(|visit| {

@@ -1,3 +1,26 @@
 //! Changes to this machine and to remote hosts, and checks of them.
 
 pub mod remote;
+
+/// What `doctor` has to say about one thing.
+#[derive(Clone, Debug)]
+pub enum Finding {
+    Ok(String),
+    Note(String),
+    Problem { cause: String, cure: String },
+}
+
+impl Finding {
+    pub fn ok(text: impl Into<String>) -> Self {
+        Self::Ok(text.into())
+    }
+
+    pub fn note(text: impl Into<String>) -> Self {
+        Self::Note(text.into())
+    }
+
+    pub fn problem(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+        let (cause, cure) = (cause.into(), cure.into());
+        Self::Problem { cause, cure }
+    }
+}

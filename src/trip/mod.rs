@@ -200,6 +200,10 @@ impl Known {
         if decision.level() >= Level::Full {
             anchor.add_host(&mut context, address)?;
         }
+        if decision.level() == Level::Memory {
+            // A snapshot that cannot be taken now costs only the memory.
+            let _ = anchor.add_memory(&mut context, &current);
+        }
         Ok(Self {
             current,
             context,

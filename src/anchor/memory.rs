@@ -1,0 +1,75 @@
+//! A session's frozen copy of Hermes's memory files.
+
+use anyhow::Result;
+
+use super::{Anchor, Current};
+use crate::context::{Context, Masked};
+use crate::memory::{self, Memory, Rules, Target};
+use crate::store::{Scope, Value};
+
+/// The start of each entry's key in a snapshot.
+const PARTS: [(&str, Target); 2] = [("memory.", Target::Memory), ("user.", Target::User)];
+
+impl Anchor {
+    pub fn memory(&self) -> Result<Memory<'_>> {
+        let hermes_home = &self.settings.paths.hermes_home;
+        Ok(Memory {
+            hermes_home,
+            store: &self.store,
+            rules: Rules::load(hermes_home)?,
+        })
+    }
+
+    /// Takes the session's snapshot, unless it has one. A file that cannot be read adds nothing.
+    pub fn freeze_memory(&self, current: &Current) -> Result<()> {
+        if !self.snapshot(current)?.is_empty() {
+            return Ok(());
+        }
+        let files = Memory {
+            hermes_home: &self.settings.paths.hermes_home,
+            store: &self.store,
+            rules: Rules::default(),
+        };
+        let set = |key: &str, entry: Option<&Masked>| {
+            self.store
+                .set_value(Scope::Local, &owner(current), key, entry)
+        };
+        self.store.write(|| {
+            if !self.snapshot(current)?.is_empty() {
+                return Ok(());
+            }
+            for (prefix, target) in PARTS {
+                let entries = files
+                    .read(&target)
+                    .into_iter()
+                    .flat_map(|file| file.entries);
+                for (index, entry) in entries.filter(|e| !memory::is_blocked(e)).enumerate() {
+                    set(&format!("{prefix}{index:06}"), Some(&Masked::new(&entry)))?;
+                }
+            }
+            set("frozen", None)
+        })
+    }
+
+    /// Adds the session's snapshot, which is taken now if the session has none.
+    pub fn add_memory(&self, context: &mut Context, current: &Current) -> Result<()> {
+        self.freeze_memory(current)?;
+        let mut snapshot = self.snapshot(current)?;
+        snapshot.sort_by(|a, b| a.key.cmp(&b.key));
+        [context.memory, context.user] = PARTS.map(|(prefix, _)| {
+            let part = snapshot
+                .iter()
+                .filter(|value| value.key.starts_with(prefix));
+            part.filter_map(|value| value.text.clone()).collect()
+        });
+        Ok(())
+    }
+
+    fn snapshot(&self, current: &Current) -> Result<Vec<Value>> {
+        self.store.values(Scope::Local, &owner(current))
+    }
+}
+
+fn owner(current: &Current) -> String {
+    format!("{} memory", current.id)
+}

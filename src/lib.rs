@@ -4,6 +4,7 @@
 //! only their entry points.
 
 mod anchor;
+mod builtin;
 mod cli;
 mod config;
 mod context;
@@ -20,13 +21,22 @@ use std::process::ExitCode;
 
 /// Runs `hermes-ssh` with this process's arguments.
 pub fn hermes_ssh() -> ExitCode {
-    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
-    wrapper::main(&args)
+    run(wrapper::main)
 }
 
 /// Runs `hermes-anchor` with this process's arguments.
 pub fn hermes_anchor() -> ExitCode {
-    cli::main()
+    run(|_| cli::main())
+}
+
+/// Either program starts itself under another name to be the built-in client.
+fn run(program: fn(&[OsString]) -> ExitCode) -> ExitCode {
+    let mut args = std::env::args_os();
+    let is_client = args
+        .next()
+        .is_some_and(|name| name == ssh::locate::BUILTIN_NAME);
+    let program = if is_client { builtin::main } else { program };
+    program(&args.collect::<Vec<_>>())
 }
 
 /// Settings for a property test that is quick and the same on every run.

@@ -5,10 +5,12 @@
 mod lab;
 mod measure;
 
+mod builtin;
 mod recall;
 mod wrapper;
 
 const SECTIONS: &[(&str, fn())] = &[
+    ("builtin", builtin::run),
     ("wrapper", wrapper::run), //
     ("recall", recall::run),
     ("postgres", recall::postgres),

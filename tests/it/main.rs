@@ -1,5 +1,6 @@
 //! Every integration test, in one binary with one lab.
 
+mod builtin;
 mod lab;
 mod parity;
 mod recall;

@@ -1,0 +1,288 @@
+//! Logs in: by key or certificate, by the server's own questions, or by password.
+
+use std::collections::VecDeque;
+
+use anyhow::{Result, bail};
+use russh::MethodKind;
+use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Reply};
+use russh::keys::agent::AgentIdentity;
+use russh::keys::{Algorithm, HashAlg};
+
+use super::config::Config;
+use super::connection::Peer;
+use super::handler::Handler;
+use super::keyring::{Keyring, Offer};
+use super::terminal::Prompter;
+use super::{algorithms, host_key, log};
+
+const DEFAULT_ORDER: &str = "publickey,keyboard-interactive,password";
+
+struct Login<'a> {
+    handle: &'a mut Handle<Handler>,
+    config: &'a Config,
+    peer: &'a Peer,
+    /// Opened on first use, with what is left to try.
+    keys: Option<(Keyring<'a>, VecDeque<Offer>)>,
+    passwords_asked: u32,
+    dialogues_left: u32,
+}
+
+pub async fn log_in(handle: &mut Handle<Handler>, config: &Config, peer: &Peer) -> Result<()> {
+    let mut result = answer(peer, handle.authenticate_none(config.user())).await?;
+    let dialogues_left = config.number("NumberOfPasswordPrompts");
+    let mut login = Login {
+        handle,
+        config,
+        peer,
+        keys: None,
+        passwords_asked: 0,
+        dialogues_left,
+    };
+    // A server may want several methods, so its list is read anew after each try.
+    while let AuthResult::Failure {
+        remaining_methods, ..
+    } = &result
+    {
+        if remaining_methods.is_empty() {
+            return Err(peer.ended().await);
+        }
+        let allowed: Vec<&str> = remaining_methods.iter().map(Into::into).collect();
+        let allowed = allowed.join(",");
+        log::debug(format_args!("Authentications that can continue: {allowed}"));
+        match login.try_next(remaining_methods).await? {
+            Some(next) => result = next,
+            None => bail!(
+                "{}@{}: Permission denied ({allowed}).",
+                config.user(),
+                config.host_name()
+            ),
+        }
+    }
+    log::debug(format_args!("Authenticated to {}.", config.host_name()));
+    Ok(())
+}
+
+/// A request fails only when the connection has.
+async fn answer<T>(
+    peer: &Peer,
+    request: impl Future<Output = Result<T, russh::Error>>,
+) -> Result<T> {
+    match peer.answer(request).await? {
+        Ok(answer) => Ok(answer),
+        Err(_) => Err(peer.ended().await),
+    }
+}
+
+impl Login<'_> {
+    /// Here and below, `None` means that nothing is left to try.
+    async fn try_next(&mut self, allowed: &[MethodKind]) -> Result<Option<AuthResult>> {
+        let config = self.config;
+        let order = config
+            .all("PreferredAuthentications")
+            .first()
+            .copied()
+            .unwrap_or(DEFAULT_ORDER);
+        for method in order
+            .split(',')
+            .filter_map(|name| name.parse().ok())
+            .filter(|method| allowed.contains(method))
+        {
+            let result = match method {
+                MethodKind::PublicKey if config.is_on("PubkeyAuthentication") => {
+                    self.try_key().await?
+                }
+                MethodKind::KeyboardInteractive if config.is_on("KbdInteractiveAuthentication") => {
+                    self.try_dialogue().await?
+                }
+                MethodKind::Password if config.is_on("PasswordAuthentication") => {
+                    self.try_password().await?
+                }
+                _ => None,
+            };
+            if result.is_some() {
+                return Ok(result);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn try_key(&mut self) -> Result<Option<AuthResult>> {
+        let Self {
+            handle,
+            config,
+            peer,
+            keys,
+            ..
+        } = self;
+        let (keyring, offers) = match keys {
+            Some(keys) => keys,
+            None => {
+                let keyring = Keyring::open(config, handle.agent_session_binding()).await?;
+                let offers = keyring.offers()?.into();
+                keys.insert((keyring, offers))
+            }
+        };
+        while let Some(offer) = offers.pop_front() {
+            let Ok(identity) = keyring.reveal(offer).inspect_err(report) else {
+                continue;
+            };
+            let fingerprint = host_key::fingerprint(identity.public_key().key_data());
+            let Some(algorithm) = signature_algorithm(handle, config, &identity).await else {
+                log::debug(format_args!(
+                    "Skipping {fingerprint}: see PubkeyAcceptedAlgorithms and RequiredRSASize"
+                ));
+                continue;
+            };
+            log::debug(format_args!(
+                "Offering public key: {algorithm} {fingerprint}"
+            ));
+            let hash = if let Algorithm::Rsa { hash } = algorithm {
+                hash
+            } else {
+                None
+            };
+            let user = config.user();
+            let tried = match identity {
+                AgentIdentity::PublicKey { key, .. } => {
+                    peer.answer(handle.authenticate_publickey_with(user, key, hash, keyring))
+                        .await?
+                }
+                AgentIdentity::Certificate { certificate, .. } => {
+                    peer.answer(handle.authenticate_certificate_with(
+                        user,
+                        certificate,
+                        hash,
+                        keyring,
+                    ))
+                    .await?
+                }
+            };
+            match tried {
+                Ok(result) => return Ok(Some(result)),
+                Err(_) if handle.is_closed() => return Err(peer.ended().await),
+                Err(error) => report(&error),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn try_dialogue(&mut self) -> Result<Option<AuthResult>> {
+        let Some(prompter) = Prompter::open(self.config).filter(|_| self.dialogues_left > 0) else {
+            return Ok(None);
+        };
+        let (user, host) = (self.config.user(), self.shown_host());
+        let devices = self.config.get("KbdInteractiveDevices").map(str::to_owned);
+        let mut reply = answer(
+            self.peer,
+            self.handle
+                .authenticate_keyboard_interactive_start(user, devices),
+        )
+        .await?;
+        // A server that had no questions will have none next time.
+        let has_questions = matches!(reply, Reply::InfoRequest { .. });
+        self.dialogues_left = if has_questions {
+            self.dialogues_left - 1
+        } else {
+            0
+        };
+        loop {
+            let (name, instructions, prompts) = match reply {
+                Reply::Success => return Ok(Some(AuthResult::Success)),
+                Reply::Failure {
+                    remaining_methods,
+                    partial_success,
+                } => {
+                    return Ok(Some(AuthResult::Failure {
+                        remaining_methods,
+                        partial_success,
+                    }));
+                }
+                Reply::InfoRequest {
+                    name,
+                    instructions,
+                    prompts,
+                } => (name, instructions, prompts),
+            };
+            for text in [name, instructions].iter().filter(|text| !text.is_empty()) {
+                prompter.say(&format!("{text}\n"));
+            }
+            let answers = prompts.iter().map(|question| {
+                // The prefix keeps a server from posing as a local prompt.
+                let prompt = format!("({user}@{host}) {}", question.prompt);
+                let typed = if question.echo {
+                    prompter.ask(&prompt)
+                } else {
+                    prompter.ask_secret(&prompt)
+                };
+                typed.unwrap_or_default()
+            });
+            reply = answer(
+                self.peer,
+                self.handle
+                    .authenticate_keyboard_interactive_respond(answers.collect()),
+            )
+            .await?;
+        }
+    }
+
+    async fn try_password(&mut self) -> Result<Option<AuthResult>> {
+        let may_ask = self.passwords_asked < self.config.number("NumberOfPasswordPrompts");
+        let Some(prompter) = Prompter::open(self.config).filter(|_| may_ask) else {
+            return Ok(None);
+        };
+        if self.passwords_asked > 0 {
+            log::error("Permission denied, please try again.");
+        }
+        self.passwords_asked += 1;
+        let user = self.config.user();
+        let Some(password) =
+            prompter.ask_secret(&format!("{user}@{}'s password: ", self.shown_host()))
+        else {
+            return Ok(None);
+        };
+        answer(self.peer, self.handle.authenticate_password(user, password))
+            .await
+            .map(Some)
+    }
+
+    fn shown_host(&self) -> String {
+        self.config
+            .get("HostKeyAlias")
+            .map_or_else(|| self.config.host_name(), Into::into)
+    }
+}
+
+fn report(error: &anyhow::Error) {
+    log::error(format_args!("{error:#}"));
+}
+
+/// The best way to sign with a key that both the settings and the server allow.
+async fn signature_algorithm(
+    handle: &Handle<Handler>,
+    config: &Config,
+    identity: &AgentIdentity,
+) -> Option<Algorithm> {
+    let key = identity.public_key();
+    let candidates = if key.algorithm().is_rsa() {
+        let (sha512, sha256) = (Some(HashAlg::Sha512), Some(HashAlg::Sha256));
+        let hashes = match handle.best_supported_rsa_hash().await.ok().flatten() {
+            Some(best) => [best, sha256, None],
+            // A server that does not say is likely to be old.
+            None => [None, sha256, sha512],
+        };
+        hashes.map(|hash| Algorithm::Rsa { hash }).to_vec()
+    } else {
+        vec![key.algorithm()]
+    };
+    let accepted = algorithms::chosen(config, "PubkeyAcceptedAlgorithms");
+    let is_accepted = |algorithm: &Algorithm| match identity {
+        AgentIdentity::PublicKey { .. } => accepted.contains(&algorithm.as_str()),
+        AgentIdentity::Certificate { .. } => {
+            accepted.contains(&algorithm.to_certificate_type().as_str())
+        }
+    };
+    candidates
+        .into_iter()
+        .find(is_accepted)
+        .filter(|_| host_key::is_long_enough(config, key.key_data()))
+}

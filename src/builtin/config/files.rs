@@ -1,0 +1,209 @@
+//! Reads ssh_config files: `Host`, `Match` and `Include` decide which lines apply.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::unistd::{Group, getuid};
+
+use super::{Config, syntax};
+use crate::builtin::process;
+use crate::sys::files;
+
+const SYSTEM_FOLDER: &str = "/etc/ssh";
+const SIZE_LIMIT: u64 = 16 << 20;
+const INCLUDE_LIMIT: usize = 16;
+
+/// Reads the user's and the system's files, or the one that `-F` names.
+pub fn read(config: &mut Config, named: Option<&Path>) -> Result<()> {
+    let user_folder = config.account.home.join(".ssh");
+    let mut sources = Vec::new();
+    match named {
+        Some(path) if path.as_os_str().eq_ignore_ascii_case("none") => {}
+        Some(path) => sources.push((text(path)?, path.to_owned(), user_folder)),
+        None => {
+            let (own, system) = (
+                user_folder.join("config"),
+                Path::new(SYSTEM_FOLDER).join("ssh_config"),
+            );
+            if own.exists() {
+                sources.push((trusted_text(&own, config)?, own, user_folder));
+            }
+            if system.exists() {
+                sources.push((text(&system)?, system, SYSTEM_FOLDER.into()));
+            }
+        }
+    }
+    let mut wants_final = false;
+    for is_final in [false, true] {
+        if is_final && !wants_final {
+            break;
+        }
+        for (text, path, folder) in &sources {
+            let mut pass = Pass {
+                config,
+                folder,
+                is_final,
+                wants_final: &mut wants_final,
+            };
+            pass.read(path, text, true, 0)?;
+        }
+        config.settle_host_name();
+    }
+    Ok(())
+}
+
+fn text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes));
+    let problem = || format!("hermes-ssh: could not read {}", path.display());
+    let size = read.with_context(problem)?;
+    ensure!(
+        size as u64 <= SIZE_LIMIT,
+        "{}: it is larger than 16 MiB",
+        problem()
+    );
+    // ssh minds no encoding, so a comment in Latin-1 must do no harm.
+    Ok(files::decode_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))
+}
+
+/// A config can run commands, so nobody else may be able to write it.
+fn trusted_text(path: &Path, config: &Config) -> Result<String> {
+    let file = fs::metadata(path)?;
+    let has_own_group = || {
+        let group = Group::from_gid(file.gid().into()).ok().flatten();
+        group.is_some_and(|group| group.name == config.account.name && group.mem.is_empty())
+    };
+    let is_private = [0, getuid().as_raw()].contains(&file.uid())
+        && file.mode() & 0o002 == 0
+        && (file.mode() & 0o020 == 0 || has_own_group());
+    ensure!(
+        is_private || !file.is_file(),
+        "Bad owner or permissions on {}; make it yours, and run chmod go-w on it",
+        path.display()
+    );
+    text(path)
+}
+
+/// One reading of a file and of those that it includes. `Match final` asks for a second.
+struct Pass<'a> {
+    config: &'a mut Config,
+    /// Where a relative `Include` starts.
+    folder: &'a Path,
+    is_final: bool,
+    wants_final: &'a mut bool,
+}
+
+impl Pass<'_> {
+    /// A file included from a block that does not apply is checked, but may not `apply`.
+    fn read(&mut self, path: &Path, text: &str, apply: bool, depth: usize) -> Result<()> {
+        let mut active = apply;
+        for (number, line) in (1..).zip(text.lines()) {
+            let Some((keyword, rest)) = syntax::keyword_and_rest(line) else {
+                continue;
+            };
+            let place = || format!("{}: line {number}", path.display());
+            match keyword.to_ascii_lowercase().as_str() {
+                "host" => active = self.host(rest).with_context(place)? && apply,
+                "match" => active = self.criteria(rest, apply).with_context(place)?,
+                "include" => {
+                    ensure!(
+                        depth < INCLUDE_LIMIT,
+                        "{}: Include goes round in a circle",
+                        place()
+                    );
+                    for file in self.included(rest).with_context(place)? {
+                        self.read(&file, &trusted_text(&file, self.config)?, active, depth + 1)?;
+                    }
+                }
+                _ => self
+                    .config
+                    .read_line(keyword, rest, active)
+                    .with_context(place)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn host(&self, rest: &str) -> Result<bool> {
+        let patterns = syntax::words(rest)?;
+        ensure!(!patterns.is_empty(), "Host needs a pattern");
+        let name = if self.is_final {
+            &self.config.host_name()
+        } else {
+            &self.config.alias
+        };
+        Ok(syntax::fits_any(name, patterns.iter().map(String::as_str)))
+    }
+
+    fn criteria(&mut self, rest: &str, mut holds: bool) -> Result<bool> {
+        let words = syntax::words(rest)?;
+        ensure!(!words.is_empty(), "Match needs a criterion, such as all");
+        let mut words = words.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            let (name, attached) = word
+                .split_once('=')
+                .map_or((word, None), |(n, v)| (n, Some(v)));
+            let (negated, name) = (name.starts_with('!'), name.trim_start_matches('!'));
+            let name = name.to_ascii_lowercase();
+            *self.wants_final |= name == "final";
+            let met = match name.as_str() {
+                "all" => true,
+                "final" | "canonical" => self.is_final,
+                _ => {
+                    let value = attached.or_else(|| words.next());
+                    let value = value.with_context(|| format!("Match {name} needs a value"))?;
+                    holds && self.meets(&name, value)?
+                }
+            };
+            holds &= met != negated;
+        }
+        Ok(holds)
+    }
+
+    fn meets(&self, criterion: &str, value: &str) -> Result<bool> {
+        let config = &self.config;
+        let listed = |text: &str| syntax::fits_any(text, value.split(','));
+        Ok(match criterion {
+            "host" => syntax::fits_name_list(&config.host_name(), value),
+            "originalhost" => syntax::fits_name_list(&config.alias, value),
+            "user" => listed(config.user()),
+            "localuser" => listed(&config.account.name),
+            "tagged" => listed(config.get("Tag").unwrap_or_default()),
+            "exec" => {
+                let mut shell = process::shell(&config.expand(value)?);
+                let status = shell.stdin(Stdio::null()).stdout(Stdio::null()).status();
+                let code = status.context("could not run Match exec")?.code();
+                code.context("a signal ended the command of Match exec")? == 0
+            }
+            _ => bail!(
+                "the built-in client cannot judge Match {criterion}; remove it or install OpenSSH"
+            ),
+        })
+    }
+
+    fn included(&self, rest: &str) -> Result<Vec<PathBuf>> {
+        let options = glob::MatchOptions {
+            require_literal_leading_dot: true,
+            ..glob::MatchOptions::new()
+        };
+        let folder = PathBuf::from(glob::Pattern::escape(&self.folder.to_string_lossy()));
+        let mut found = Vec::new();
+        for word in syntax::words(rest)? {
+            let pattern = folder.join(self.config.expand_path(&word)?);
+            // To ssh, two stars are no more than one.
+            let pattern = pattern.to_string_lossy().replace("**", "*");
+            let paths = glob::glob_with(&pattern, options)
+                .with_context(|| format!("bad pattern {word}"))?;
+            found.extend(
+                paths
+                    .flatten()
+                    .filter(|path| path.exists() && !path.is_dir()),
+            );
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,312 @@
+//! The settings of one connection, from the command line and ssh_config.
+
+pub mod address;
+mod files;
+pub mod flags;
+mod keywords;
+pub mod syntax;
+mod tokens;
+mod value;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{USAGE, algorithms};
+use crate::ssh::argv::CommandLine;
+use address::{Destination, End, Forward};
+use keywords::{Keyword, Kind};
+use tokens::Account;
+
+/// Keywords are named as the manual spells them.
+#[derive(Debug)]
+pub struct Config {
+    /// The host as typed.
+    pub alias: String,
+    /// The remote command or the subsystem.
+    pub command: Option<OsString>,
+    /// Where `-W` leads.
+    pub stdio_target: Option<End>,
+    /// The value of `-F`.
+    pub named_file: Option<OsString>,
+    account: Account,
+    settled_host_name: Option<String>,
+    values: HashMap<&'static str, Vec<String>>,
+}
+
+impl Config {
+    pub fn load(line: &CommandLine) -> Result<Self> {
+        let destination =
+            Destination::parse(&line.destination.as_ref().context(USAGE)?.to_string_lossy())?;
+        let mut config = Self {
+            alias: destination.host.clone(),
+            command: line.command(),
+            stdio_target: None,
+            named_file: line.values(b'F').last().map(Into::into),
+            account: Account::find(),
+            settled_host_name: None,
+            values: HashMap::new(),
+        };
+        flags::apply(&mut config, line, destination)?;
+        files::read(&mut config, line.values(b'F').last().map(Path::new))?;
+        config.finish()?;
+        Ok(config)
+    }
+
+    /// A keyword's values, or its default.
+    pub fn all(&self, name: &str) -> Vec<&str> {
+        match self.values.get(name) {
+            Some(values) => values.iter().map(String::as_str).collect(),
+            None => {
+                let keyword = keyword(name);
+                let is_list = matches!(keyword.kind, Kind::Words | Kind::File);
+                let words = |default: &'static str| default.split(move |c| is_list && c == ' ');
+                keyword.default.into_iter().flat_map(words).collect()
+            }
+        }
+    }
+
+    /// A keyword's value, unless that is `none`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let value = self.all(name).first().copied();
+        value.filter(|value| name == "User" || !value.eq_ignore_ascii_case("none"))
+    }
+
+    /// Whether a line or a flag gave the keyword a value.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.values.contains_key(name)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name)
+            .is_some_and(|value| !matches!(value, "no" | "false"))
+    }
+
+    pub fn number(&self, name: &str) -> u32 {
+        self.get(name)
+            .and_then(|value| value.parse().ok())
+            .unwrap_or(0)
+    }
+
+    /// A time, unless that is zero or `none`.
+    pub fn duration(&self, name: &str) -> Option<Duration> {
+        Some(Duration::from_secs(self.number(name).into())).filter(|time| !time.is_zero())
+    }
+
+    pub fn host_name(&self) -> String {
+        let configured = || {
+            Some(
+                self.get("HostName")?
+                    .split("%%")
+                    .map(|part| part.replace("%h", &self.alias))
+                    .collect::<Vec<_>>()
+                    .join("%"),
+            )
+        };
+        (self.settled_host_name.clone().or_else(configured)).unwrap_or_else(|| self.alias.clone())
+    }
+
+    pub fn port(&self) -> u16 {
+        self.number("Port") as u16
+    }
+
+    pub fn user(&self) -> &str {
+        self.get("User").unwrap_or(&self.account.name)
+    }
+
+    /// The hops before the last jump host, if any, and that host.
+    pub fn jump(&self) -> Option<(Option<&str>, Destination)> {
+        let hops = self.get("ProxyJump")?;
+        let (earlier, last) = hops
+            .rsplit_once(',')
+            .map_or((None, hops), |(e, l)| (Some(e), l));
+        Some((earlier, Destination::parse_hop(last).ok()?))
+    }
+
+    /// The forwardings of `LocalForward`, `RemoteForward` or `DynamicForward`.
+    pub fn forwards(&self, name: &str) -> Result<Vec<Forward>> {
+        let parse = |shown: &str| {
+            // The space between the ends is the one that is followed by a whole target.
+            let split = shown.match_indices(' ').find_map(|(at, _)| {
+                Forward::parse(name, &format!("{}:{}", &shown[..at], &shown[at + 1..])).ok()
+            });
+            let mut forward = split.map_or_else(|| Forward::parse(name, shown), Ok)?;
+            for end in [Some(&mut forward.listener), forward.target.as_mut()] {
+                if let Some(End::Socket(path)) = end {
+                    *path = self.fill_in(path, true)?;
+                }
+            }
+            Ok(forward)
+        };
+        self.all(name).into_iter().map(parse).collect()
+    }
+
+    /// Sets a keyword, whatever it was before.
+    pub fn force(&mut self, name: &str, value: &str) {
+        self.values
+            .insert(keyword(name).name, vec![value.to_owned()]);
+    }
+
+    /// Drops every port and socket forwarding, and says whether there was one.
+    pub fn clear_forwards(&mut self) -> bool {
+        let names = ["LocalForward", "RemoteForward", "DynamicForward"];
+        names
+            .map(|name| self.values.remove(name).is_some())
+            .contains(&true)
+    }
+
+    /// Fails, naming it, on a setting that cannot be honoured and must not be ignored.
+    pub fn refuse_unsupported(&self) -> Result<()> {
+        let is_in_use =
+            |k: &&Keyword| k.refused && self.get(k.name).is_some_and(|v| Some(v) != k.default);
+        let socks = self
+            .forwards("RemoteForward")?
+            .iter()
+            .any(|forward| forward.target.is_none());
+        let local_command = self.is_on("PermitLocalCommand") && self.get("LocalCommand").is_some();
+        let refused = (keywords::ALL
+            .iter()
+            .find(is_in_use)
+            .map(|keyword| keyword.name))
+        .or(socks.then_some("RemoteForward without a target"))
+        .or(local_command.then_some("LocalCommand"));
+        match refused {
+            Some(name) => bail!(
+                "hermes-ssh: the built-in client cannot honour {name}; remove it for {} or install OpenSSH",
+                self.alias
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// What `-G` prints.
+    pub fn dump(&self) -> String {
+        let mut text = format!("host {}\n", self.alias);
+        for Keyword { name, kind, .. } in keywords::ALL {
+            let values = match kind {
+                Kind::Word if algorithms::is_list(name) => {
+                    vec![algorithms::chosen(self, name).join(",")]
+                }
+                Kind::Words if !self.all(name).is_empty() => vec![self.all(name).join(" ")],
+                Kind::Command | Kind::Jump => self.get(name).into_iter().map(Into::into).collect(),
+                _ => self.all(name).into_iter().map(Into::into).collect(),
+            };
+            for value in values {
+                text += &format!("{} {value}\n", name.to_ascii_lowercase());
+            }
+        }
+        text
+    }
+
+    /// Sets a keyword that has no value yet.
+    fn offer(&mut self, name: &str, value: &str) {
+        if !self.is_set(name) {
+            self.force(name, value);
+        }
+    }
+
+    /// Checks one setting, and takes it if it is `active`.
+    fn read_line(&mut self, name: &str, rest: &str, active: bool) -> Result<()> {
+        let Some(keyword) = keywords::find(name) else {
+            let is_excused =
+                (self.get("IgnoreUnknown")).is_some_and(|list| syntax::fits_name_list(name, list));
+            let name = name.to_ascii_lowercase();
+            ensure!(
+                is_excused || keywords::is_done_without(&name),
+                "Bad configuration option: {}",
+                name.escape_debug()
+            );
+            return Ok(());
+        };
+        let values =
+            value::parse(keyword, rest).with_context(|| format!("bad {}", keyword.name))?;
+        if active {
+            self.take(keyword, values);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, keyword: &Keyword, values: Vec<String>) {
+        let has_proxy = self.is_set("ProxyCommand") || self.is_set("ProxyJump");
+        match keyword.name {
+            "ProxyCommand" | "ProxyJump" if has_proxy => return,
+            // Its work is done already, and a later line may name the host's own bastion.
+            "ProxyCommand" if is_our_proxy(&values[0]) => return,
+            _ => {}
+        }
+        let adds_up = matches!(keyword.kind, Kind::File | Kind::Patterns | Kind::Forward);
+        if !adds_up && self.is_set(keyword.name) {
+            return;
+        }
+        let kept = self.values.entry(keyword.name).or_default();
+        for value in values {
+            match value
+                .strip_prefix('-')
+                .filter(|_| keyword.kind == Kind::Patterns)
+            {
+                Some(unwanted) => kept.retain(|earlier| !syntax::fits(earlier, unwanted)),
+                None if kept.contains(&value) => {}
+                None => kept.push(value),
+            }
+        }
+    }
+
+    /// After the first reading of the files, `HostName` lines no longer count.
+    fn settle_host_name(&mut self) {
+        let name = self.host_name();
+        let name = match name.parse::<IpAddr>() {
+            Ok(address) => address.to_string(),
+            // The zone of an IPv6 address is an interface's name.
+            Err(_) if name.contains(':') => name,
+            Err(_) => name.to_ascii_lowercase(),
+        };
+        self.settled_host_name = Some(name);
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.force("HostName", &self.host_name());
+        let user = self.user().to_owned();
+        self.force("User", &user);
+        if let Some(alias) = self.get("HostKeyAlias").map(str::to_ascii_lowercase) {
+            self.force("HostKeyAlias", &alias);
+        }
+        if self.is_on("ClearAllForwardings") {
+            self.clear_forwards();
+            self.values.remove("Tunnel");
+        }
+        for name in ["UserKnownHostsFile", "IdentityAgent", "ForwardAgent"] {
+            let paths = self
+                .all(name)
+                .into_iter()
+                .map(|path| self.expand_path(path));
+            self.values.insert(name, paths.collect::<Result<_>>()?);
+        }
+        if let Some(command) = self.get("RemoteCommand") {
+            ensure!(
+                self.command.is_none(),
+                "Cannot execute command-line and remote command."
+            );
+            let command = self.expand(command)?;
+            self.force("RemoteCommand", &command);
+            self.command = Some(command.into());
+        }
+        Ok(())
+    }
+}
+
+fn keyword(name: &str) -> &'static Keyword {
+    keywords::find(name).expect("the code names only keywords of the table")
+}
+
+/// Whether a ProxyCommand is `hermes-ssh` as the proxy, and not as an ssh to a bastion.
+fn is_our_proxy(command: &str) -> bool {
+    let mut words = shlex::Shlex::new(command).skip_while(|word| word == "exec");
+    words
+        .next()
+        .is_some_and(|program| Path::new(&program).ends_with("hermes-ssh"))
+        && words.next().is_none_or(|first| first == "--proxy")
+}

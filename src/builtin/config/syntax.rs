@@ -1,0 +1,73 @@
+//! Lines, words and patterns, as ssh_config and known_hosts spell them. Pure.
+
+use anyhow::{Result, ensure};
+use wildmatch::WildMatch;
+
+/// A line's keyword and the rest of it. `None` is a blank line or a comment.
+pub fn keyword_and_rest(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim();
+    let is_separator = |c: char| c == '=' || c.is_whitespace();
+    let (keyword, rest) = line.split_at(line.find(is_separator).unwrap_or(line.len()));
+    let rest = rest.trim_start();
+    let rest = rest.strip_prefix('=').unwrap_or(rest).trim_start();
+    (!line.is_empty() && !line.starts_with('#')).then_some((keyword, rest))
+}
+
+/// Splits at spaces, up to a comment. Unlike in a shell, `DOMAIN\user` keeps its backslash.
+pub fn words(text: &str) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '#' if word.is_none() => break,
+            ' ' | '\t' if quote.is_none() => words.extend(word.take()),
+            '\\' => {
+                let escaped = chars.next_if(|next| {
+                    matches!(next, '\'' | '"' | '\\') || (*next == ' ' && quote.is_none())
+                });
+                word.get_or_insert_default().push(escaped.unwrap_or(c));
+            }
+            '"' | '\'' if quote.is_none() => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            _ if quote == Some(c) => quote = None,
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    ensure!(quote.is_none(), "a quote is not closed");
+    words.extend(word);
+    Ok(words)
+}
+
+/// Whether `text` fits a pattern with `*` and `?`.
+pub fn fits(text: &str, pattern: &str) -> bool {
+    if pattern.contains(['*', '?']) {
+        WildMatch::new(pattern).matches(text)
+    } else {
+        text == pattern
+    }
+}
+
+/// Whether `text` fits one of the patterns, and none of those that start with `!`.
+pub fn fits_any<'a>(text: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
+    let mut found = false;
+    for pattern in patterns {
+        match pattern.strip_prefix('!') {
+            Some(negated) if fits(text, negated) => return false,
+            Some(_) => {}
+            None => found |= fits(text, pattern),
+        }
+    }
+    found
+}
+
+/// [`fits_any`] for a list with commas, in any case.
+pub fn fits_name_list(name: &str, list: &str) -> bool {
+    fits_any(
+        &name.to_ascii_lowercase(),
+        list.to_ascii_lowercase().split(','),
+    )
+}

@@ -1,0 +1,309 @@
+//! Whether the server is who it should be, by OpenSSH's rules.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
+
+use super::algorithms::{self, CERTIFICATE_SUFFIX};
+use super::config::{Config, syntax};
+use super::known_hosts::{self, Entry, Marker};
+use super::log;
+use super::terminal::Prompter;
+use crate::sys::files;
+
+const FAILED: &str = "Host key verification failed.";
+
+/// What the known_hosts files say about one host.
+pub struct HostKeys {
+    /// The name to look for, and to add.
+    name: String,
+    entries: Vec<Entry>,
+}
+
+impl HostKeys {
+    pub fn load(config: &Config) -> Result<Self> {
+        let name = match (config.get("HostKeyAlias"), config.port()) {
+            (Some(alias), _) => alias.to_owned(),
+            (None, 22) => config.host_name(),
+            (None, port) => format!("[{}]:{port}", config.host_name()),
+        };
+        Self::named(config, name)
+    }
+
+    fn named(config: &Config, name: String) -> Result<Self> {
+        let mut paths: Vec<String> = config
+            .all("UserKnownHostsFile")
+            .into_iter()
+            .map(Into::into)
+            .collect();
+        for path in config.all("GlobalKnownHostsFile") {
+            paths.push(config.expand_path(path)?);
+        }
+        let mut entries = Vec::new();
+        for path in paths.iter().filter(|path| *path != "none") {
+            let read = known_hosts::entries(path, &name);
+            entries.extend(read.with_context(|| format!("hermes-ssh: could not read {path}"))?);
+        }
+        Ok(Self { name, entries })
+    }
+
+    /// The host key algorithms to offer. Those that can be checked come first.
+    pub fn algorithms(&self, config: &Config) -> Vec<&'static str> {
+        let mut names = algorithms::chosen(config, "HostKeyAlgorithms");
+        let has_key = |name: &str| {
+            let kind = algorithms::plain(name).map(|algorithm| match algorithm {
+                Algorithm::Rsa { .. } => Algorithm::Rsa { hash: None },
+                other => other,
+            });
+            self.marked(Marker::None)
+                .any(|entry| entry.key.as_ref().map(KeyData::algorithm) == kind)
+        };
+        let has_authority = self.marked(Marker::Authority).next().is_some();
+        let is_users_order = config
+            .get("HostKeyAlgorithms")
+            .is_some_and(|list| !list.starts_with(['+', '-']));
+        if !is_users_order && !names.first().is_some_and(|best| has_key(best)) {
+            names.sort_by_key(|name| {
+                !(has_key(name) || has_authority && name.ends_with(CERTIFICATE_SUFFIX))
+            });
+        }
+        names
+    }
+
+    /// Fails unless the connection may go on. It may ask the user, and add the key to a file.
+    pub fn verify(
+        &self,
+        config: &mut Config,
+        shown: &PublicKeyOrCertificate,
+        peer: Option<SocketAddr>,
+    ) -> Result<()> {
+        let key = shown.public_key().key_data().clone();
+        let authority = shown.certificate().map(Certificate::signature_key);
+        let keys: Vec<&KeyData> = std::iter::once(&key).chain(authority).collect();
+        log::debug(format_args!(
+            "Server host key: {} {}",
+            kind(&key),
+            fingerprint(&key)
+        ));
+        ensure!(
+            is_long_enough(config, &key),
+            "Bad server host key: it is shorter than RequiredRSASize"
+        );
+        check_revocation_list(config, &keys)?;
+        let is_local =
+            peer.is_some_and(|peer| peer.ip().is_loopback()) && !config.is_set("HostKeyAlias");
+        if is_local && config.is_on("NoHostAuthenticationForLocalhost") {
+            return Ok(());
+        }
+
+        let name = &self.name;
+        if let Some(entry) = self.revoking(&keys) {
+            log::error(format_args!(
+                "WARNING: REVOKED HOST KEY DETECTED!\nThe {} host key for {name} is marked as revoked in {}.\n\
+                 Someone may be using a stolen key to pose as this host.",
+                kind(&key),
+                entry.place
+            ));
+            return go_on_in_doubt(config);
+        }
+        // A line without the port will do for a host that has none with it.
+        let host = config.host_name();
+        let portless = || {
+            let applies = !config.is_set("HostKeyAlias") && *name != host;
+            let known = applies
+                .then(|| Self::named(config, host.clone()).ok())
+                .flatten();
+            known.filter(|known| known.revoking(&keys).is_none())
+        };
+        if let Some((certificate, authority)) = shown.certificate().zip(authority) {
+            let vouches = |known: &Self| known.has(Marker::Authority, authority);
+            if vouches(self) || portless().is_some_and(|known| vouches(&known)) {
+                match check_certificate(config, certificate) {
+                    Ok(()) => return Ok(()),
+                    Err(error) => log::error(format_args!("Certificate invalid: {error}")),
+                }
+            }
+        }
+        if self.has(Marker::None, &key) {
+            return Ok(());
+        }
+        if let Some(entry) = self.marked(Marker::None).last() {
+            log::error(format_args!(
+                "WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!\n\
+                 Someone may be intercepting this connection, or the host has a new key.\n\
+                 {name} showed the {} key {}.\nIf that is right, remove the old key at {}.",
+                kind(&key),
+                fingerprint(&key),
+                entry.place
+            ));
+            return go_on_in_doubt(config);
+        }
+        if portless().is_some_and(|known| known.has(Marker::None, &key)) {
+            return Ok(());
+        }
+        self.meet(config, &key)
+    }
+
+    fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
+        self.entries
+            .iter()
+            .filter(move |entry| entry.marker == marker)
+    }
+
+    fn has(&self, marker: Marker, key: &KeyData) -> bool {
+        self.marked(marker)
+            .any(|entry| entry.key.as_ref() == Some(key))
+    }
+
+    fn revoking(&self, keys: &[&KeyData]) -> Option<&Entry> {
+        self.marked(Marker::Revoked)
+            .find(|entry| entry.key.as_ref().is_some_and(|key| keys.contains(&key)))
+    }
+
+    /// First contact.
+    fn meet(&self, config: &Config, key: &KeyData) -> Result<()> {
+        let (name, kind) = (&self.name, kind(key));
+        let file = config.get("UserKnownHostsFile").context(FAILED)?;
+        match config.get("StrictHostKeyChecking") {
+            Some("false" | "accept-new") => {}
+            Some("ask") => ensure!(self.user_accepts(config, key), FAILED),
+            _ => bail!(
+                "No {kind} host key is known for {name} and you have requested strict checking.\n{FAILED}"
+            ),
+        }
+        match known_hosts::add(Path::new(file), name, key, config.is_on("HashKnownHosts")) {
+            Ok(()) => log::info(format_args!(
+                "Warning: Permanently added '{name}' ({kind}) to the list of known hosts."
+            )),
+            Err(error) => log::info(format_args!(
+                "Failed to add the host to the list of known hosts ({file}): {}",
+                log::reason(&error)
+            )),
+        }
+        Ok(())
+    }
+
+    fn user_accepts(&self, config: &Config, key: &KeyData) -> bool {
+        let Some(prompter) = Prompter::open(config) else {
+            return false;
+        };
+        let fingerprint = fingerprint(key);
+        let mut answer = prompter.ask(&format!(
+            "The authenticity of host '{}' can't be established.\n{} key fingerprint is {fingerprint}.\n\
+             Are you sure you want to continue connecting (yes/no/[fingerprint])? ",
+            self.name, kind(key)
+        ));
+        loop {
+            match answer.as_deref().map_or("", str::trim) {
+                typed if typed.eq_ignore_ascii_case("yes") || typed == fingerprint => return true,
+                typed if typed.eq_ignore_ascii_case("no") || typed.is_empty() => return false,
+                _ => answer = prompter.ask("Please type 'yes', 'no' or the fingerprint: "),
+            }
+        }
+    }
+}
+
+/// With `StrictHostKeyChecking no`, ssh goes on, but gives an impostor nothing to keep.
+fn go_on_in_doubt(config: &mut Config) -> Result<()> {
+    ensure!(!config.is_on("StrictHostKeyChecking"), FAILED);
+    log::error("Passwords and all forwarding are disabled for this connection.");
+    for keyword in [
+        "PasswordAuthentication",
+        "KbdInteractiveAuthentication",
+        "ForwardAgent",
+    ] {
+        config.force(keyword, "no");
+    }
+    let had_forwards = config.clear_forwards();
+    ensure!(
+        !(had_forwards && config.is_on("ExitOnForwardFailure")),
+        "Error: forwarding disabled due to host key check failure"
+    );
+    Ok(())
+}
+
+fn check_certificate(config: &Config, certificate: &Certificate) -> Result<()> {
+    let host = config
+        .get("HostKeyAlias")
+        .map_or_else(|| config.host_name(), Into::into);
+    let now = u64::try_from(jiff::Timestamp::now().as_second())?;
+    let algorithm = certificate.signature().algorithm();
+    ensure!(
+        certificate.verify_signature().is_ok(),
+        "its signature is wrong"
+    );
+    ensure!(certificate.cert_type().is_host(), "not a host certificate");
+    ensure!(certificate.valid_after() <= now, "not yet valid");
+    ensure!(now < certificate.valid_before(), "expired");
+    ensure!(
+        certificate
+            .valid_principals()
+            .iter()
+            .any(|principal| syntax::fits(&host, principal)),
+        "name is not a listed principal"
+    );
+    ensure!(
+        certificate.critical_options().is_empty(),
+        "it has critical options"
+    );
+    ensure!(
+        algorithms::chosen(config, "CASignatureAlgorithms").contains(&algorithm.as_str()),
+        "{algorithm} is not in CASignatureAlgorithms"
+    );
+    Ok(())
+}
+
+/// `RevokedHostKeys` fails closed: a list that cannot be read revokes every key.
+fn check_revocation_list(config: &Config, keys: &[&KeyData]) -> Result<()> {
+    let Some(path) = config.get("RevokedHostKeys") else {
+        return Ok(());
+    };
+    let path = config.expand_path(path)?;
+    let problem = || {
+        format!(
+            "hermes-ssh: could not use RevokedHostKeys {path}, which must list public keys as text; a KRL needs OpenSSH"
+        )
+    };
+    let text = files::read_text(Path::new(&path)).with_context(problem)?;
+    let text = text
+        .context("there is no such file")
+        .with_context(problem)?;
+    for line in text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let mut words = line.split_whitespace();
+        let key = words
+            .next()
+            .zip(words.next())
+            .and_then(|(kind, encoded)| known_hosts::public_key(kind, encoded));
+        let key = key.with_context(problem)?;
+        ensure!(
+            !keys.contains(&&key),
+            "Host key {} revoked by file {path}\n{FAILED}",
+            fingerprint(&key)
+        );
+    }
+    Ok(())
+}
+
+pub fn is_long_enough(config: &Config, key: &KeyData) -> bool {
+    key.rsa()
+        .is_none_or(|rsa| rsa.key_size() >= config.number("RequiredRSASize").max(1024))
+}
+
+pub fn fingerprint(key: &KeyData) -> String {
+    key.fingerprint(HashAlg::Sha256).to_string()
+}
+
+fn kind(key: &KeyData) -> &'static str {
+    match key.algorithm() {
+        Algorithm::Ed25519 => "ED25519",
+        Algorithm::Rsa { .. } => "RSA",
+        _ => "ECDSA",
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads and extends known_hosts files.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use data_encoding::BASE64;
+use ring::hmac::{self, HMAC_SHA1_FOR_LEGACY_USE_ONLY as HMAC_SHA1};
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Certificate, PublicKey};
+
+use super::config::syntax;
+use crate::sys::files;
+
+const HASH_PREFIX: &str = "|1|";
+const LINE_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marker {
+    None,
+    Authority,
+    Revoked,
+}
+
+pub struct Entry {
+    pub marker: Marker,
+    /// `None` for a key of a type that is unknown here. It still shows that the host is known.
+    pub key: Option<KeyData>,
+    /// `FILE:LINE`.
+    pub place: String,
+}
+
+/// The lines of a file that are about `name`. As in ssh, a malformed one is skipped.
+pub fn entries(path: &str, name: &str) -> io::Result<Vec<Entry>> {
+    let mut file = match File::open(path) {
+        Err(error)
+            if files::is_missing(&error) || error.kind() == io::ErrorKind::PermissionDenied =>
+        {
+            return Ok(Vec::new());
+        }
+        other => BufReader::new(other?),
+    };
+    let (mut found, mut line) = (Vec::new(), Vec::new());
+    for number in 1.. {
+        line.clear();
+        match file
+            .by_ref()
+            .take(LINE_LIMIT)
+            .read_until(b'\n', &mut line)? as u64
+        {
+            0 => break,
+            LINE_LIMIT => {
+                return Err(io::Error::other(format!(
+                    "line {number} is longer than 1 MiB"
+                )));
+            }
+            _ => {}
+        }
+        if let Some((marker, key)) = parse(&String::from_utf8_lossy(&line), name) {
+            found.push(Entry {
+                marker,
+                key,
+                place: format!("{path}:{number}"),
+            });
+        }
+    }
+    Ok(found)
+}
+
+fn parse(line: &str, name: &str) -> Option<(Marker, Option<KeyData>)> {
+    let mut words = line.trim_start_matches('\u{feff}').split_whitespace();
+    let (marker, hosts) = match words.next()? {
+        "@cert-authority" => (Marker::Authority, words.next()?),
+        "@revoked" => (Marker::Revoked, words.next()?),
+        other if other.starts_with(['#', '@']) => return None,
+        hosts => (Marker::None, hosts),
+    };
+    if !names(hosts, name) {
+        return None;
+    }
+    let (kind, encoded) = (words.next()?, words.next()?);
+    let key = public_key(kind, encoded);
+    let is_well_formed = || {
+        let blob = BASE64.decode(encoded.as_bytes()).unwrap_or_default();
+        blob.get(4..)
+            .is_some_and(|blob| blob.starts_with(kind.as_bytes()))
+    };
+    (key.is_some() || (kind == "ssh-dss" && is_well_formed())).then_some((marker, key))
+}
+
+/// The key in the two words of a `.pub` file, or the key within such a certificate.
+pub fn public_key(kind: &str, encoded: &str) -> Option<KeyData> {
+    let text = format!("{kind} {encoded}");
+    let certified = || Some(Certificate::from_openssh(&text).ok()?.public_key().clone());
+    certified().or_else(|| Some(PublicKey::from_openssh(&text).ok()?.key_data().clone()))
+}
+
+fn names(hosts: &str, name: &str) -> bool {
+    let Some(hashed) = hosts.strip_prefix(HASH_PREFIX) else {
+        return syntax::fits_name_list(name, hosts);
+    };
+    let salt = hashed
+        .split('|')
+        .next()
+        .and_then(|salt| BASE64.decode(salt.as_bytes()).ok());
+    salt.is_some_and(|salt| hash(name, &salt) == hosts)
+}
+
+fn hash(name: &str, salt: &[u8]) -> String {
+    let tag = hmac::sign(&hmac::Key::new(HMAC_SHA1, salt), name.as_bytes());
+    format!(
+        "{HASH_PREFIX}{}|{}",
+        BASE64.encode(salt),
+        BASE64.encode(tag.as_ref())
+    )
+}
+
+/// Adds a line in one write, so that clients that start together do not mix theirs.
+pub fn add(path: &Path, name: &str, key: &KeyData, hashed: bool) -> io::Result<()> {
+    if let Some(folder) = path.parent().filter(|folder| folder.ends_with(".ssh")) {
+        files::create_private_dir(folder)?;
+    }
+    let mut file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)?;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    let break_before = if last == [b'\n'] { "" } else { "\n" };
+    let hosts = if hashed {
+        hash(name, &rand::random::<[u8; 20]>())
+    } else {
+        name.to_owned()
+    };
+    let key = PublicKey::from(key.clone())
+        .to_openssh()
+        .map_err(io::Error::other)?;
+    file.write_all(format!("{break_before}{hosts} {key}\n").as_bytes())
+}

@@ -1,0 +1,191 @@
+//! The byte stream under russh, with the flow control that russh lacks.
+//!
+//! russh refills a channel's window as soon as data arrives, and does not read
+//! while it writes. So this stream stops reading while too much waits for a slow
+//! reader, and never makes russh wait for a write: senders wait instead.
+
+use std::io;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes, BytesMut};
+use futures_util::task::AtomicWaker;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
+use tokio::sync::Notify;
+
+/// The most received data that may wait for its readers, over all channels.
+const UNREAD_LIMIT: usize = 4 << 20;
+/// What a piece of data costs besides its bytes.
+const PIECE_OVERHEAD: usize = 128;
+/// Senders wait while more than this waits for the network.
+const UNSENT_GOAL: usize = 256 << 10;
+/// Only a server that asks and asks without reading the answers gets this far.
+const UNSENT_LIMIT: usize = 8 << 20;
+const READ_BUFFER: usize = 128 << 10;
+
+pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
+pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// What the link and the channels know of each other.
+#[derive(Default)]
+pub struct Flow {
+    unread: AtomicUsize,
+    reading: AtomicWaker,
+    congested: AtomicBool,
+    cleared: Notify,
+    heard: AtomicBool,
+}
+
+impl Flow {
+    /// Counts `data` as waiting for its reader until the result is dropped.
+    pub fn hold(self: &Arc<Self>, data: Bytes) -> Held {
+        self.unread.fetch_add(data.len() + PIECE_OVERHEAD, SeqCst);
+        Held {
+            data,
+            flow: self.clone(),
+        }
+    }
+
+    /// Whether reading has stopped for a slow reader.
+    pub fn is_paused(&self) -> bool {
+        self.unread.load(SeqCst) > UNREAD_LIMIT
+    }
+
+    /// Whether the server has sent anything since the last call.
+    pub fn take_heard(&self) -> bool {
+        self.heard.swap(false, SeqCst)
+    }
+
+    /// Waits until more may be sent.
+    pub async fn room(&self) {
+        loop {
+            let cleared = self.cleared.notified();
+            if !self.congested.load(SeqCst) {
+                return;
+            }
+            cleared.await;
+        }
+    }
+}
+
+pub struct Held {
+    data: Bytes,
+    flow: Arc<Flow>,
+}
+
+impl Deref for Held {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.data
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.flow
+            .unread
+            .fetch_sub(self.data.len() + PIECE_OVERHEAD, SeqCst);
+        if !self.flow.is_paused() {
+            self.flow.reading.wake();
+        }
+    }
+}
+
+pub struct Link {
+    reader: BufReader<Reader>,
+    writer: Writer,
+    unsent: BytesMut,
+    flow: Arc<Flow>,
+}
+
+impl Link {
+    pub fn new(reader: Reader, writer: Writer, flow: Arc<Flow>) -> Self {
+        Self {
+            reader: BufReader::with_capacity(READ_BUFFER, reader),
+            writer,
+            unsent: BytesMut::new(),
+            flow,
+        }
+    }
+
+    /// Sends what the network will take now.
+    fn send_unsent(&mut self, context: &mut Context) {
+        while !self.unsent.is_empty() {
+            match write(&mut self.writer, context, &self.unsent) {
+                Poll::Ready(count) => self.unsent.advance(count),
+                Poll::Pending => break,
+            }
+        }
+        let congested = self.unsent.len() > UNSENT_GOAL;
+        if self.flow.congested.swap(congested, SeqCst) && !congested {
+            self.flow.cleared.notify_waiters();
+        }
+    }
+}
+
+/// A failed write counts as done: the server's last words are still to be read, and then the end.
+fn write(writer: &mut Writer, context: &mut Context, data: &[u8]) -> Poll<usize> {
+    let written = ready!(Pin::new(writer).poll_write(context, data));
+    Poll::Ready(
+        written
+            .ok()
+            .filter(|count| *count > 0)
+            .unwrap_or(data.len()),
+    )
+}
+
+impl AsyncRead for Link {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        // russh reads whenever it is idle, which is what keeps the writing going.
+        self.send_unsent(context);
+        if self.flow.is_paused() {
+            self.flow.reading.register(context.waker());
+            if self.flow.is_paused() {
+                return Poll::Pending;
+            }
+        }
+        let before = buffer.filled().len();
+        let read = ready!(Pin::new(&mut self.reader).poll_read(context, buffer));
+        self.flow
+            .heard
+            .fetch_or(buffer.filled().len() > before, SeqCst);
+        Poll::Ready(read)
+    }
+}
+
+impl AsyncWrite for Link {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.send_unsent(context);
+        if self.unsent.is_empty()
+            && let Poll::Ready(count) = write(&mut self.writer, context, data)
+        {
+            return Poll::Ready(Ok(count));
+        }
+        if self.unsent.len() > UNSENT_LIMIT {
+            return Poll::Pending;
+        }
+        self.unsent.extend_from_slice(data);
+        Poll::Ready(Ok(data.len()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.send_unsent(context);
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.poll_flush(context)
+    }
+}

@@ -1,0 +1,285 @@
+//! The channel on stdin and stdout: a login, a command, a subsystem or `-W`.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::convert::Infallible;
+use std::future::pending;
+use std::io::IsTerminal;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use nix::errno::Errno;
+use russh::client::Msg;
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use tokio::sync::mpsc;
+
+use super::config::address::End;
+use super::config::{Config, syntax};
+use super::connection::Connection;
+use super::escape::Escapes;
+use super::stdio::{self, Output, Progress, Watch};
+use super::{FAILED, log, modes, terminal, tunnel};
+use crate::sys;
+
+/// A request that the server has yet to answer.
+struct Request {
+    name: &'static str,
+    is_vital: bool,
+}
+
+/// Whether to ask for a terminal. Like ssh, it says so if stdin stands in the way.
+pub fn wants_pty(config: &Config) -> bool {
+    let wanted = match config.get("RequestTTY") {
+        _ if config.get("SessionType").is_none() => false,
+        Some("force") => return true,
+        Some("true") => true,
+        Some("auto") => config.command.is_none(),
+        _ => false,
+    };
+    let possible = std::io::stdin().is_terminal() && !has_no_stdin(config);
+    if wanted && !possible {
+        log::info("Pseudo-terminal will not be allocated because stdin is not a terminal.");
+    }
+    wanted && possible
+}
+
+fn has_no_stdin(config: &Config) -> bool {
+    config.is_on("StdinNull") || config.is_on("ForkAfterAuthentication")
+}
+
+pub fn farewell(config: &Config) -> String {
+    format!("Connection to {} closed.", config.host_name())
+}
+
+/// Runs the login, command or subsystem, and returns its status.
+pub async fn run(connection: &Connection, config: &Config, pty: bool) -> Result<u8> {
+    let open = async {
+        let channel = connection.handle.channel_open_session().await?;
+        let requests = start(&channel, connection, config, pty).await?;
+        Ok((channel, requests))
+    };
+    let (channel, requests) = match connection.peer.answer(open).await? {
+        Ok(started) => started,
+        Err(russh::Error::ChannelOpenFailure(_)) => {
+            bail!("hermes-ssh: the server refused to open a session")
+        }
+        Err(_) => return Err(connection.ended().await),
+    };
+    let input = if has_no_stdin(config) {
+        None
+    } else {
+        if pty {
+            terminal::make_raw();
+        }
+        let escape = config.get("EscapeChar").filter(|_| pty);
+        let watch = escape.map(|setting| Watch {
+            escapes: Escapes::new(setting),
+            farewell: farewell(config),
+        });
+        Some(stdio::read_stdin(watch)?)
+    };
+    let status = relay(connection, channel, input, requests, pty).await;
+    terminal::restore();
+    Ok(status?.unwrap_or(FAILED))
+}
+
+pub async fn forward_stdio(connection: &Connection, target: &End) -> Result<u8> {
+    let opened = connection
+        .peer
+        .answer(tunnel::open(connection, target, None))
+        .await?;
+    let channel = opened.ok().context("stdio forwarding failed")?;
+    let input = Some(stdio::read_stdin(None)?);
+    Ok(relay(connection, channel, input, VecDeque::new(), false)
+        .await?
+        .unwrap_or(0))
+}
+
+async fn start(
+    channel: &Channel<Msg>,
+    connection: &Connection,
+    config: &Config,
+    pty: bool,
+) -> Result<VecDeque<Request>, russh::Error> {
+    let mut requests = VecDeque::new();
+    if connection.tunnels.forwards_agent() {
+        channel.agent_forward(false).await?;
+    }
+    if config.is_on("ForwardX11") && sys::env_os("DISPLAY").is_some() {
+        log::info(
+            "hermes-ssh: the built-in client cannot honour ForwardX11, and goes on without it",
+        );
+    }
+    let variables = variables(config);
+    if pty {
+        let term = variables
+            .get("TERM")
+            .cloned()
+            .or_else(|| sys::env("TERM"))
+            .unwrap_or_default();
+        let (columns, rows) = terminal::size();
+        channel
+            .request_pty(true, &term, columns, rows, 0, 0, &modes::of_stdin())
+            .await?;
+        requests.push_back(Request {
+            name: "PTY allocation",
+            is_vital: config.get("RequestTTY") != Some("auto"),
+        });
+    }
+    for (name, value) in variables {
+        channel.set_env(false, name, value).await?;
+    }
+    let name = match &config.command {
+        Some(name) if config.get("SessionType") == Some("subsystem") => channel
+            .request_subsystem(true, name.to_string_lossy())
+            .await
+            .map(|()| "subsystem"),
+        Some(command) => channel
+            .exec(true, command.as_bytes())
+            .await
+            .map(|()| "exec"),
+        None => channel.request_shell(true).await.map(|()| "shell"),
+    };
+    requests.push_back(Request {
+        name: name?,
+        is_vital: true,
+    });
+    Ok(requests)
+}
+
+/// What `SendEnv` picks from the environment, and over that `SetEnv`.
+fn variables(config: &Config) -> BTreeMap<String, String> {
+    let patterns = config.all("SendEnv");
+    let picked = std::env::vars_os()
+        .filter_map(|(name, value)| {
+            Some((
+                name.into_string().ok()?,
+                value.to_string_lossy().into_owned(),
+            ))
+        })
+        .filter(|(name, _)| patterns.iter().any(|pattern| syntax::fits(name, pattern)));
+    let set = config
+        .all("SetEnv")
+        .into_iter()
+        .filter_map(|assignment| assignment.split_once('='));
+    picked
+        .chain(set.map(|(name, value)| (name.into(), value.into())))
+        .collect()
+}
+
+/// Moves data both ways until the channel closes and all output is written.
+async fn relay(
+    connection: &Connection,
+    channel: Channel<Msg>,
+    input: Option<mpsc::Receiver<Bytes>>,
+    requests: VecDeque<Request>,
+    pty: bool,
+) -> Result<Option<u8>> {
+    let (messages, sender) = channel.split();
+    let (output, mut progress) = Output::start()?;
+    let status = tokio::select! {
+        status = receive(connection, messages, output, &mut progress, requests) => status,
+        never = send(connection, &sender, input) => match never {},
+        never = follow_size(&sender), if pty => match never {},
+    };
+    // Tunnels may keep the connection open, and must not keep the command running.
+    let _ = sender.close().await;
+    while let Some(error) = progress.recv().await {
+        check_write_error(error)?;
+    }
+    status
+}
+
+async fn send(
+    connection: &Connection,
+    sender: &ChannelWriteHalf<Msg>,
+    input: Option<mpsc::Receiver<Bytes>>,
+) -> Infallible {
+    if let Some(mut input) = input {
+        while let Some(data) = input.recv().await {
+            connection.flow.room().await;
+            if sender.data_bytes(data).await.is_err() {
+                break;
+            }
+        }
+    }
+    let _ = sender.eof().await;
+    pending().await
+}
+
+async fn follow_size(sender: &ChannelWriteHalf<Msg>) -> Infallible {
+    loop {
+        terminal::RESIZED.notified().await;
+        let (columns, rows) = terminal::size();
+        let _ = sender.window_change(columns, rows, 0, 0).await;
+    }
+}
+
+async fn receive(
+    connection: &Connection,
+    mut messages: ChannelReadHalf,
+    output: Output,
+    progress: &mut Progress,
+    mut requests: VecDeque<Request>,
+) -> Result<Option<u8>> {
+    // ssh tells the server when its stdout closes, and the command's next write then fails.
+    // russh cannot say that, so output that is written a round trip later ends the session.
+    let mut reader_gone = std::pin::pin!(async {
+        match progress.recv().await {
+            Some(error) => check_write_error(error)?,
+            None => pending().await,
+        }
+        let _ = connection.handle.send_ping().await;
+        anyhow::Ok(())
+    });
+    let (mut status, mut is_unread, mut is_complete) = (None, false, false);
+    loop {
+        let message = tokio::select! {
+            biased;
+            gone = &mut reader_gone, if !is_unread => {
+                is_unread = gone.map(|()| true)?;
+                continue;
+            }
+            message = messages.wait() => message,
+        };
+        match message {
+            Some(ChannelMsg::Data { .. }) if is_unread && status.is_none() => return Ok(None),
+            Some(ChannelMsg::Data { data }) => output.stdout(connection.flow.hold(data)),
+            Some(ChannelMsg::ExtendedData { data, ext: 1 }) => {
+                output.stderr(connection.flow.hold(data))
+            }
+            Some(ChannelMsg::Eof) => {
+                is_complete = true;
+                output.close_stdout();
+            }
+            Some(ChannelMsg::ExitStatus { exit_status }) => {
+                status = Some(exit_status.try_into().unwrap_or(FAILED))
+            }
+            Some(ChannelMsg::Success) => drop(requests.pop_front()),
+            Some(ChannelMsg::Failure) => requests.pop_front().map_or(Ok(()), refused)?,
+            Some(ChannelMsg::Close) => return Ok(status),
+            Some(_) => {}
+            // A status may overtake output, so alone it does not show that nothing was lost.
+            None if is_complete && status.is_some() => return Ok(status),
+            None => return Err(connection.ended().await),
+        }
+    }
+}
+
+fn refused(request: Request) -> Result<()> {
+    terminal::restore();
+    let message = format!("{} request failed on channel 0", request.name);
+    if request.is_vital {
+        bail!(message);
+    }
+    log::error(message);
+    Ok(())
+}
+
+/// A reader that has left is no error. A full disk is.
+fn check_write_error(error: Errno) -> Result<()> {
+    match error {
+        Errno::EPIPE | Errno::ECONNRESET => Ok(()),
+        _ => bail!("hermes-ssh: could not write the output: {}", error.desc()),
+    }
+}

@@ -1,0 +1,130 @@
+//! `-L` and `-D`: listening here.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use nix::sys::socket::{setsockopt, sockopt};
+use nix::sys::stat::{Mode, umask};
+use tokio::net::{TcpListener, UnixListener};
+
+use super::{Stream, socks};
+use crate::builtin::config::Config;
+use crate::builtin::config::address::{End, Forward};
+use crate::builtin::connection::Connection;
+use crate::builtin::{dial, log};
+
+const BACKLOG: u32 = 128;
+/// After a failed accept, such as for want of descriptors.
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+enum Listener {
+    Tcp(TcpListener),
+    Socket(UnixListener),
+}
+
+pub fn listen(connection: &Connection, config: &Config, forward: Forward) -> Result<()> {
+    let listeners = bind(config, &forward.listener).map_err(|error| {
+        anyhow!(
+            "could not listen on {} for local forwarding: {}",
+            forward.listener,
+            log::reason(&error)
+        )
+    })?;
+    for listener in listeners {
+        tokio::spawn(accept(listener, connection.clone(), forward.target.clone()));
+    }
+    Ok(())
+}
+
+/// It is enough that one of a name's addresses can be had.
+fn bind(config: &Config, end: &End) -> io::Result<Vec<Listener>> {
+    let (host, port) = match end {
+        End::Tcp(host, port) => (host.as_deref(), *port),
+        End::Socket(path) => {
+            if config.is_on("StreamLocalBindUnlink") {
+                let _ = std::fs::remove_file(path);
+            }
+            let mask = umask(Mode::from_bits_truncate(0o177));
+            let listener = UnixListener::bind(path);
+            umask(mask);
+            return Ok(vec![Listener::Socket(listener?)]);
+        }
+    };
+    let hosts = match host.unwrap_or(if config.is_on("GatewayPorts") {
+        "*"
+    } else {
+        "localhost"
+    }) {
+        "" | "*" => vec!["0.0.0.0", "::"],
+        "localhost" => vec!["127.0.0.1", "::1"],
+        named => vec![named],
+    };
+    let (mut listeners, mut failure) = (Vec::new(), None);
+    for host in hosts {
+        for address in dial::resolve(config, host, port)? {
+            match bind_tcp(address) {
+                Ok(listener) => listeners.push(Listener::Tcp(listener)),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+    }
+    if listeners.is_empty() {
+        return Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()));
+    }
+    Ok(listeners)
+}
+
+fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = dial::socket_for(address)?;
+    socket.set_reuseaddr(true)?;
+    if address.is_ipv6() {
+        setsockopt(&socket, sockopt::Ipv6V6Only, &true)?;
+    }
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn accept(listener: Listener, connection: Connection, target: Option<End>) {
+    loop {
+        let accepted = match &listener {
+            Listener::Tcp(tcp) => tcp
+                .accept()
+                .await
+                .map(|(stream, from)| (stream.into(), Some(from))),
+            Listener::Socket(socket) => socket
+                .accept()
+                .await
+                .map(|(stream, _)| (stream.into(), None)),
+        };
+        match accepted {
+            Ok((stream, origin)) => drop(tokio::spawn(carry(
+                connection.clone(),
+                stream,
+                origin,
+                target.clone(),
+            ))),
+            Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+        }
+    }
+}
+
+async fn carry(
+    connection: Connection,
+    mut stream: Stream,
+    origin: Option<SocketAddr>,
+    target: Option<End>,
+) {
+    let target = match target {
+        Some(target) => target,
+        None => match socks::target(&mut stream.0, &mut stream.1).await {
+            Ok(target) => target,
+            Err(error) => return log::debug(format_args!("Dropped a SOCKS client: {error}")),
+        },
+    };
+    // The handler reports a refusal, with the server's reason.
+    if let Ok(channel) = super::open(&connection, &target, origin).await {
+        connection.tunnels.bridge(channel, stream).await;
+    }
+}

@@ -3,6 +3,7 @@
 //! The product is two programs. This library is their shared code, and offers
 //! only their entry points.
 
+mod agent;
 mod anchor;
 mod builtin;
 mod cli;

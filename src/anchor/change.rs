@@ -35,6 +35,23 @@ impl Anchor {
         )
     }
 
+    /// Notes a sign of life from an agent's session, and settles what its start decides:
+    /// its memory, and its parent. Hermes keeps that in one profile's state.db, which
+    /// commands run under another do not see.
+    pub fn meet(&self, current: &Current, parent: Option<&SessionId>) -> Result<()> {
+        self.store.touch(&current.activity())?;
+        self.freeze_memory(current)?;
+        let values = self.store.values(Scope::Session, &current.id)?;
+        if values.iter().any(|value| value.key == keys::PARENT) {
+            return Ok(());
+        }
+        let by_hermes = || self.hermes()?.session(&current.id)?.parent;
+        match parent.cloned().or_else(by_hermes) {
+            Some(parent) if parent != current.id => self.continue_from(current, &parent),
+            _ => Ok(()),
+        }
+    }
+
     pub fn set_fact(&self, current: &Current, fact: &Fact) -> Result<()> {
         self.store.write(|| {
             let facts = self.context(current)?.facts;

@@ -26,29 +26,38 @@ impl Link {
         let value = self.values.iter().find(|value| value.key == key);
         value.map(|value| value.text.clone())
     }
+}
 
-    /// What was set on purpose, else what was inferred, else what others know.
-    /// Removing the first silences the last, and the ancestors too.
-    fn ranked(&self, key: &str, inferred: &str, others: Option<&Masked>) -> Option<Option<Masked>> {
-        let (set, inferred) = (self.value(key), self.value(inferred).flatten());
-        match set {
-            Some(set) => Some(set.or(inferred)),
-            None => inferred.or_else(|| others.cloned()).map(Some),
-        }
+/// The latest in `thread` of what was set on purpose, else of what was inferred, else of
+/// what others know. Removing the first silences the last, and the ancestors too,
+/// which gives `Some(None)`.
+fn ranked(
+    thread: &[Link],
+    [key, inferred]: [&str; 2],
+    others: fn(&Link) -> Option<&Masked>,
+) -> Option<Option<Masked>> {
+    let mut links = thread.iter().enumerate().rev();
+    let set = links.find_map(|(at, link)| Some((at, link.value(key)?)));
+    let latest_inferred =
+        |links: &[Link]| links.iter().rev().find_map(|link| link.value(inferred)?);
+    match set {
+        Some((at, set)) => Some(set.or_else(|| latest_inferred(&thread[at..]))),
+        None => (latest_inferred(thread))
+            .or_else(|| thread.iter().rev().find_map(others).cloned())
+            .map(Some),
     }
+}
 
-    fn task(&self) -> Option<Option<Masked>> {
-        let others = self.plugin.task.as_ref().or(self.hermes.title.as_ref());
-        self.ranked(keys::TASK, keys::INFERRED_TASK, others)
-    }
+fn task(thread: &[Link]) -> Option<Option<Masked>> {
+    ranked(thread, [keys::TASK, keys::INFERRED_TASK], |link| {
+        link.plugin.task.as_ref().or(link.hermes.title.as_ref())
+    })
+}
 
-    fn mission(&self) -> Option<Option<Masked>> {
-        self.ranked(
-            keys::MISSION,
-            keys::INFERRED_MISSION,
-            self.plugin.mission.as_ref(),
-        )
-    }
+fn mission(thread: &[Link]) -> Option<Option<Masked>> {
+    ranked(thread, [keys::MISSION, keys::INFERRED_MISSION], |link| {
+        link.plugin.mission.as_ref()
+    })
 }
 
 impl Current {
@@ -71,9 +80,9 @@ impl Anchor {
     pub fn context(&self, current: &Current) -> Result<Context> {
         let mut context = current.bare_context();
         let thread = self.thread(&current.id)?;
+        context.task = task(&thread).unwrap_or(context.task);
+        context.mission = mission(&thread).unwrap_or(context.mission);
         for link in &thread {
-            context.task = link.task().unwrap_or(context.task);
-            context.mission = link.mission().unwrap_or(context.mission);
             merge_facts(&mut context.facts, link);
         }
         for link in thread.iter().filter(|link| link.id != current.id) {
@@ -86,7 +95,7 @@ impl Anchor {
                     session: session.id,
                     time: session.created,
                     origin: session.origin,
-                    task: link.task().flatten(),
+                    task: task(std::slice::from_ref(link)).flatten(),
                     last: None,
                 }));
         }
@@ -96,7 +105,16 @@ impl Anchor {
 
     /// A session's task, as [`Anchor::context`] would give it.
     pub fn task_of(&self, id: &SessionId) -> Result<Option<Masked>> {
-        Ok(self.thread(id)?.iter().rev().find_map(Link::task).flatten())
+        Ok(task(&self.thread(id)?).flatten())
+    }
+
+    /// The task that was last inferred in a session's thread, whatever outranks it.
+    pub fn inferred_task(&self, current: &Current) -> Result<Option<Masked>> {
+        let thread = self.thread(&current.id)?;
+        Ok(thread
+            .iter()
+            .rev()
+            .find_map(|link| link.value(keys::INFERRED_TASK)?))
     }
 
     /// Whether Hermes or its plugin has heard of a session.
@@ -159,7 +177,9 @@ impl Anchor {
             let tools = records.iter().rev().filter(|record| &*record.tool != "ssh");
             recent.extend(tools.take(RECENT_TOOLS).map(|record| {
                 let subject = record.command.as_deref().unwrap_or_default();
-                Masked::from_store(text::line(&format!("{} {subject}", record.tool), 100))
+                let title = record.title.iter().map(|title| format!("({title})"));
+                let line = format!("{} {subject} {}", record.tool, title.collect::<String>());
+                Masked::from_store(text::line(&line, 100))
             }));
             if recent.is_empty() {
                 recent.extend(link.plugin.last_tool.clone());

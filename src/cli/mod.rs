@@ -1,5 +1,6 @@
 //! `hermes-anchor`: one file for each subcommand.
 
+mod agent;
 mod connections;
 mod fact;
 mod goal;
@@ -56,6 +57,8 @@ enum Command {
     Connections(connections::Connections),
     #[command(flatten)]
     Trail(trail::Command),
+    #[command(flatten)]
+    Agent(agent::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -71,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Uninstall(command) => command.run(),
         Command::Connections(command) => command.run(),
         Command::Trail(command) => command.run(),
+        Command::Agent(command) => command.run(),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

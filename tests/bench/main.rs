@@ -5,12 +5,14 @@
 mod lab;
 mod measure;
 
+mod agents;
 mod builtin;
 mod recall;
 mod wrapper;
 
 const SECTIONS: &[(&str, fn())] = &[
     ("builtin", builtin::run),
+    ("agents", agents::run),
     ("wrapper", wrapper::run), //
     ("recall", recall::run),
     ("postgres", recall::postgres),

@@ -1,5 +1,6 @@
 //! Every integration test, in one binary with one lab.
 
+mod agents;
 mod builtin;
 mod lab;
 mod parity;

@@ -1,0 +1,169 @@
+//! What each agent needs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Edit, Machine, Step, Want, edit, quote, shell};
+use crate::agent::{self, Agent};
+use crate::config::Paths;
+use crate::sys::{self, files};
+
+pub const PLUGIN_FOLDER: &str = "plugins/context-anchor";
+const MANIFEST: &str = include_str!("../../../contrib/hermes-plugin/plugin.yaml");
+const CODE: &str = include_str!("../../../contrib/hermes-plugin/__init__.py");
+const SKILL: &str = include_str!("../../../contrib/hermes-plugin/SKILL.md");
+
+/// The agent's own folder.
+pub fn home(agent: Agent, paths: &Paths) -> PathBuf {
+    match agent {
+        Agent::Hermes => shell::folder("HERMES_HOME", &paths.hermes_home),
+        Agent::ClaudeCode => shell::folder("CLAUDE_CONFIG_DIR", &paths.home.join(".claude")),
+        Agent::Codex => shell::folder("CODEX_HOME", &paths.home.join(".codex")),
+    }
+}
+
+pub fn is_found(agent: Agent, paths: &Paths) -> bool {
+    // Our own store is in ~/.hermes, so that folder proves nothing.
+    let (program, sign) = match agent {
+        Agent::Hermes => ("hermes", "config.yaml"),
+        Agent::ClaudeCode => ("claude", ""),
+        Agent::Codex => ("codex", ""),
+    };
+    let search_path = sys::env_os("PATH").unwrap_or_default();
+    home(agent, paths).join(sign).exists()
+        || std::env::split_paths(&search_path).any(|folder| folder.join(program).is_file())
+}
+
+/// Whether `path` is one of the links that are put on an agent's PATH.
+pub fn is_our_link(path: &Path, paths: &Paths) -> bool {
+    let in_plugin = |folder: &Path| folder.ends_with(PLUGIN_FOLDER);
+    path.starts_with(agent::data_folder(paths)) || path.ancestors().any(in_plugin)
+}
+
+/// The profile that `HERMES_HOME` names, or else all of them.
+pub fn hermes_homes(paths: &Paths) -> Vec<PathBuf> {
+    let root = home(Agent::Hermes, paths);
+    let profiles = fs::read_dir(root.join("profiles"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut homes: Vec<_> = profiles.map(|profile| profile.path()).collect();
+    homes.retain(|profile| profile.is_dir() && sys::env_os("HERMES_HOME").is_none());
+    homes.sort();
+    homes.insert(0, root);
+    homes
+}
+
+pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
+    let paths = &machine.paths;
+    let home = home(agent, paths);
+    let support = agent.support_folder(paths);
+    let hooks = |file: &str| {
+        // Status 2, as from another version's usage error, would block the prompt.
+        let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
+        let agent = agent.name().to_owned();
+        Step::edit(home.join(file), Edit::Hooks { agent, command })
+    };
+    let bin = quote(&support.join("bin").to_string_lossy());
+    // An outer agent's session would outrank this one's.
+    let script = |outer: &str| {
+        format!("unset {outer}\ncase $PATH in {bin}:*) ;; *) export PATH={bin}:\"$PATH\" ;; esac\n")
+    };
+    let env_file = support.join("env.sh");
+    let mut steps = match agent {
+        Agent::Hermes => {
+            let homes = hermes_homes(paths).into_iter();
+            return homes.flat_map(|home| hermes(&home, machine)).collect();
+        }
+        Agent::ClaudeCode => vec![
+            Step::edit(env_file, Edit::own(script("HERMES_SESSION_ID"))),
+            hooks("settings.json"),
+        ],
+        // Codex's hooks cannot set variables, and a rewritten command would slip past
+        // the user's rules. So the shell that Codex starts reads a script.
+        Agent::Codex => {
+            let script = script("HERMES_SESSION_ID CLAUDE_CODE_SESSION_ID");
+            let script = format!("if [ -n \"${{CODEX_THREAD_ID-}}\" ]; then\n{script}fi\n");
+            let path = env_file.to_string_lossy().into_owned();
+            let reader = codex_reader(path, paths);
+            vec![
+                Step::edit(env_file, Edit::own(script)),
+                reader,
+                hooks("hooks.json"),
+            ]
+        }
+    };
+    steps.extend(links(&support, machine));
+    steps.push(skill(&home));
+    steps
+}
+
+/// Makes the shell of Codex's commands read `script`.
+fn codex_reader(script: String, paths: &Paths) -> Step {
+    let config = home(Agent::Codex, paths).join("config.toml");
+    let users_own = || {
+        let named = edit::bash_env(&files::read_text(&config).ok()??)?;
+        Some(PathBuf::from(&named)).filter(|file| named != script && file.is_absolute())
+    };
+    let zshenv = (shell::name() == "zsh").then(|| shell::zsh_file(paths, ".zshenv"));
+    match zshenv.or_else(users_own) {
+        Some(file) => {
+            let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
+            Step::edit(file, Edit::block("codex", body))
+        }
+        None => Step::edit(config, Edit::BashEnv { path: script }),
+    }
+}
+
+pub fn hermes(home: &Path, machine: &Machine) -> Vec<Step> {
+    let plugin = home.join(PLUGIN_FOLDER);
+    let mut steps = Vec::new();
+    if plugin.symlink_metadata().is_ok() && !is_our_plugin(&plugin) {
+        // Out of plugins/, or Hermes would load it from there.
+        let numbered = (1..).map(|number| home.join(format!("context-anchor.original-{number}")));
+        let mut free = numbered.filter(|path| path.symlink_metadata().is_err());
+        steps.extend(free.next().map(|aside| Step {
+            path: plugin.clone(),
+            want: Want::MovedTo(aside),
+        }));
+    }
+    steps.push(Step::edit(plugin.join("plugin.yaml"), Edit::own(MANIFEST)));
+    steps.push(Step::edit(plugin.join("__init__.py"), Edit::own(CODE)));
+    steps.extend(links(&plugin, machine));
+    steps.push(skill(home));
+    steps.push(Step::edit(home.join("config.yaml"), Edit::EnablePlugin));
+    steps
+}
+
+/// A link is never ours, wherever it leads: nothing may be written through it.
+pub fn is_our_plugin(folder: &Path) -> bool {
+    let manifest = fs::read_to_string(folder.join("plugin.yaml")).unwrap_or_default();
+    !folder.is_symlink() && manifest.lines().any(|line| line == "author: hermes-ssh")
+}
+
+/// The user may have put the original back since `setup` ran.
+pub fn is_in_anothers_plugin(path: &Path) -> bool {
+    let plugin = path
+        .ancestors()
+        .skip(1)
+        .find(|folder| folder.ends_with(PLUGIN_FOLDER));
+    plugin.is_some_and(|plugin| {
+        (plugin.is_symlink() || plugin.join("plugin.yaml").exists()) && !is_our_plugin(plugin)
+    })
+}
+
+fn links(folder: &Path, machine: &Machine) -> [Step; 2] {
+    [
+        ("bin/ssh", &machine.wrapper),
+        ("bin/hermes-anchor", &machine.anchor),
+    ]
+    .map(|(name, target)| Step {
+        path: folder.join(name),
+        want: Want::LinkTo(target.into()),
+    })
+}
+
+fn skill(home: &Path) -> Step {
+    let edit = Edit::Document { text: SKILL.into() };
+    Step::edit(home.join("skills/hermes-ssh/SKILL.md"), edit)
+}

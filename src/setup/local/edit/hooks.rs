@@ -1,0 +1,133 @@
+//! Our entries among the hooks of Claude Code's settings.json and Codex's hooks.json.
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+
+use super::json::Container;
+use crate::agent::{Agent, TIME_LIMIT};
+
+/// Each event that the agent has and we need, with the tools that it is for.
+fn events(agent: &str) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+    let failures = (agent == Agent::ClaudeCode.name()).then_some(("PostToolUseFailure", None));
+    let common = [
+        ("SessionStart", None),
+        ("SubagentStart", None),
+        ("UserPromptSubmit", None),
+        ("PreToolUse", Some("Bash")),
+        ("PostToolUse", None),
+    ];
+    common.into_iter().chain(failures)
+}
+
+fn parse(text: &str) -> Result<Value> {
+    let text = if text.trim().is_empty() { "{}" } else { text };
+    serde_json::from_str(text)
+        .map_err(|error| anyhow!("line {} is not valid JSON; mend it", error.line()))
+}
+
+/// One of our hooks in the file.
+struct Place {
+    event: String,
+    group: usize,
+    hook: usize,
+    command: String,
+}
+
+fn ours(settings: &Value, agent: &str) -> Vec<Place> {
+    fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
+        list.as_array().into_iter().flatten().enumerate()
+    }
+    let mut places = Vec::new();
+    for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
+        for (group, hooks) in items(groups) {
+            for (hook, entry) in items(&hooks["hooks"]) {
+                let command = entry["command"].as_str().unwrap_or_default().to_owned();
+                let words = shlex::split(&command).unwrap_or_default();
+                if matches!(&words[..], [program, verb, name, ..] if program.ends_with("hermes-anchor") && verb == "hook" && name == agent)
+                {
+                    let event = event.clone();
+                    places.push(Place {
+                        event,
+                        group,
+                        hook,
+                        command,
+                    });
+                }
+            }
+        }
+    }
+    places
+}
+
+/// The commands of our hooks in a file.
+pub fn commands(text: &str, agent: &str) -> Result<Vec<String>> {
+    Ok(ours(&parse(text)?, agent)
+        .into_iter()
+        .map(|place| place.command)
+        .collect())
+}
+
+pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
+    let present = ours(&parse(original)?, agent);
+    let is_there = |event| present.iter().any(|place| place.event == event);
+    if present.iter().all(|place| place.command == command)
+        && events(agent).all(|(event, _)| is_there(event))
+    {
+        return Ok(original.to_owned());
+    }
+    let mut text = match original.trim() {
+        "" => "{}\n".to_owned(),
+        _ => remove(original, agent, original)?,
+    };
+    for (event, matcher) in events(agent) {
+        let hook =
+            json!({"type": "command", "command": command, "timeout": TIME_LIMIT.as_secs() + 1});
+        let group = match matcher {
+            Some(matcher) => json!({"matcher": matcher, "hooks": [hook]}),
+            None => json!({"hooks": [hook]}),
+        };
+        let settings = parse(&text)?;
+        let hooks = settings.get("hooks");
+        let (path, key, value) = match (hooks, hooks.and_then(|hooks| hooks.get(event))) {
+            (None, _) if settings.is_object() => (vec![], Some("hooks"), json!({event: [group]})),
+            (Some(Value::Object(_)), None) => (vec!["hooks"], Some(event), json!([group])),
+            (_, Some(Value::Array(_))) => (vec!["hooks", event], None, group),
+            _ => {
+                return Err(anyhow!(
+                    "\"hooks\" in it is not an object of lists; mend it"
+                ));
+            }
+        };
+        container(&text, &path)?.push(&mut text, key, &value);
+    }
+    Ok(text)
+}
+
+/// Also removes what that leaves empty, unless `original` had it.
+pub fn remove(text: &str, agent: &str, original: &str) -> Result<String> {
+    let original = parse(original).unwrap_or_default();
+    let mut text = text.to_owned();
+    for place in ours(&parse(&text)?, agent).iter().rev() {
+        let (group, hook) = (place.group.to_string(), place.hook.to_string());
+        let settings = parse(&text)?;
+        let (events, groups) = (&settings["hooks"], &settings["hooks"][&place.event]);
+        let is_last = |list: &Value| list.as_array().is_some_and(|list| list.len() == 1);
+        let (path, name) = if !is_last(&groups[place.group]["hooks"]) {
+            (vec!["hooks", &place.event, &group, "hooks"], hook.as_str())
+        } else if !is_last(groups) || !original["hooks"][&place.event].is_null() {
+            (vec!["hooks", &place.event], group.as_str())
+        } else if events.as_object().is_some_and(|all| all.len() > 1)
+            || !original["hooks"].is_null()
+        {
+            (vec!["hooks"], place.event.as_str())
+        } else {
+            (vec![], "hooks")
+        };
+        container(&text, &path)?.remove(&mut text, name);
+    }
+    Ok(text)
+}
+
+fn container(text: &str, path: &[&str]) -> Result<Container> {
+    Container::at(text, path).context("its JSON is laid out in an unknown way; reformat it")
+}

@@ -1,0 +1,143 @@
+//! What `setup` has done, so that `--undo` can give back the same bytes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use data_encoding::BASE64;
+use serde::{Deserialize, Serialize};
+
+use super::{Edit, Want};
+use crate::agent;
+use crate::config::Paths;
+use crate::sys::{self, files};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Journal {
+    /// In the order in which they were done.
+    pub entries: Vec<Entry>,
+    /// The folders that `setup` made.
+    folders: Vec<PathBuf>,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub part: String,
+    pub path: PathBuf,
+    pub want: Want,
+    /// The file without our edit, in Base64. `None` if there was none.
+    original: Option<String>,
+    /// A digest of the file as we left it.
+    left: Option<String>,
+}
+
+impl Entry {
+    pub fn new(part: &str, path: &Path, want: &Want) -> Self {
+        Self {
+            part: part.to_owned(),
+            path: path.to_owned(),
+            want: want.clone(),
+            original: None,
+            left: None,
+        }
+    }
+
+    pub fn remember(&mut self, original: Option<&[u8]>, left: &[u8]) {
+        self.original = original.map(|bytes| BASE64.encode(bytes));
+        self.left = Some(sys::short_hash(left));
+    }
+
+    /// The file `content` without our edit. `None` means no file.
+    pub fn undone(&self, content: &[u8]) -> Result<Option<Vec<u8>>> {
+        let original = self
+            .original
+            .as_ref()
+            .and_then(|text| BASE64.decode(text.as_bytes()).ok());
+        let Want::Edited(edit) = &self.want else {
+            return Ok(None);
+        };
+        if self.left == Some(sys::short_hash(content)) {
+            return Ok(original);
+        }
+        let reverted = edit.revert(content, original.as_deref().unwrap_or_default())?;
+        let was_made_by_us = self.left.is_some() && original.is_none();
+        Ok(Some(reverted).filter(|rest| !(rest.is_empty() && was_made_by_us)))
+    }
+
+    /// Whether the edit shows by itself that it is ours, as on a machine that got
+    /// the file from another.
+    pub fn is_recognisable(&self) -> bool {
+        matches!(
+            self.want,
+            Want::Edited(Edit::Block { .. } | Edit::Hooks { .. } | Edit::BashEnv { .. })
+        )
+    }
+
+    fn is_about(&self, other: &Self) -> bool {
+        let is_move = |entry: &Self| matches!(entry.want, Want::MovedTo(_));
+        (&self.part, &self.path, is_move(self)) == (&other.part, &other.path, is_move(other))
+    }
+}
+
+impl Journal {
+    pub fn read(paths: &Paths) -> Result<Self> {
+        let path = agent::data_folder(paths).join("setup.json");
+        let journal = match fs::read(&path) {
+            Err(error) if files::is_missing(&error) => Ok(Self::default()),
+            read => read.and_then(|json| Ok(serde_json::from_slice(&json)?)),
+        };
+        let problem = || {
+            format!(
+                "could not read {}; move it aside to go on without what it remembers",
+                path.display()
+            )
+        };
+        let journal = journal.with_context(problem)?;
+        Ok(Self { path, ..journal })
+    }
+
+    pub fn find(&self, like: &Entry) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.is_about(like))
+    }
+
+    /// Notes a change before it is made, and makes the folders that it needs.
+    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+        match self.entries.iter_mut().find(|old| old.is_about(entry)) {
+            Some(old) => *old = entry.clone(),
+            None => self.entries.push(entry.clone()),
+        }
+        for path in [&self.path, &entry.path] {
+            let missing = path
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| folder.symlink_metadata().is_err());
+            self.folders.extend(missing.map(Path::to_owned));
+            files::create_private_dir(path.parent().unwrap_or(path))?;
+        }
+        self.save()
+    }
+
+    /// Forgets a change that has been undone, and removes the folders that it leaves empty.
+    pub fn forget(&mut self, entry: &Entry) -> Result<()> {
+        self.entries.retain(|old| !old.is_about(entry));
+        if self.entries.is_empty() {
+            let _ = fs::remove_file(&self.path);
+        }
+        // The deepest first.
+        self.folders.sort_by(|a, b| b.cmp(a));
+        self.folders
+            .retain(|folder| fs::remove_dir(folder).is_err() && folder.exists());
+        if self.entries.is_empty() {
+            Ok(())
+        } else {
+            self.save()
+        }
+    }
+
+    fn save(&self) -> Result<()> {
+        let saved = files::write_atomically(&self.path, &serde_json::to_vec_pretty(self)?);
+        saved.with_context(|| format!("could not write {}", self.path.display()))
+    }
+}

@@ -1,0 +1,188 @@
+//! Claude Code and Codex: the real programs with a scripted model, and their events by hand.
+
+use serde_json::{Value, json};
+
+use super::model::{Model, call};
+use super::{lab, tool, trail};
+use crate::lab::Lab;
+use crate::{assert_has, assert_lacks};
+
+const VISIT: &str = "cd / && ssh -q web1 'hermes_context; exit 3' #anchor:fact port=8443";
+
+fn lab_for(agent: &str, program: &str) -> Lab {
+    let lab = lab();
+    lab.server("web1");
+    let packages = tool("agents/node_modules");
+    lab.ok(&format!("ln -s {packages}/{program} /run/lab/bin/agent"));
+    lab.ok("hermes-anchor install web1");
+    lab.write(".hermes/memories/MEMORY.md", "tests run with make test");
+    lab.write(
+        ".codex/config.toml",
+        "model = 'mock'\nmodel_provider = 'mock'\n\
+        [model_providers.mock]\nname = 'mock'\nbase_url = 'http://127.0.0.1:8080/v1'\n",
+    );
+    lab.ok(&format!("hermes-anchor setup --agent {agent} --yes"));
+    lab
+}
+
+#[test]
+fn real_claude_code_is_anchored() {
+    let lab = lab_for("claude-code", "@anthropic-ai/claude-code-linux-*64/claude");
+    let model = Model::start(
+        &lab,
+        &json!({"Upgrade nginx": [
+            call("Write", json!({"file_path": "/run/lab/home/site.conf", "content": "CONTENT"})),
+            call("Bash", json!({"command": VISIT})),
+            call("Bash", json!({"command": "exit 4"})),
+        ]}),
+    );
+    let claude = "export ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=mock \
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1; agent --allowedTools Bash,Write -p";
+    lab.ok(&format!("{claude} 'Upgrade nginx on web1'"));
+    let requests = model.requests();
+    let session = requests[0].session();
+    assert_has!(
+        requests[0].text(),
+        "memory=tests run with make test",
+        "task=Upgrade nginx on web1\n",
+        "- hermes-ssh"
+    );
+    assert_has!(
+        requests[2].text(),
+        format!("host=web1\ntask=Upgrade nginx on web1\nsession={session}"),
+        "fact.port=8443\nrecent=Write"
+    );
+    assert_eq!(
+        trail(&lab),
+        [
+            "laptop Write /run/lab/home/site.conf (null)",
+            "web1 ssh hermes_context; exit 3 (3)",
+            "laptop Bash exit 4 (4)",
+        ]
+    );
+
+    lab.ok(&format!("{claude} /compact --resume {session}"));
+    lab.ok(&format!("{claude} continue --resume {session}"));
+    let last = model.requests().pop().unwrap();
+    assert_has!(last.text(), "continued from a previous conversation");
+    assert_has!(
+        last.header(),
+        "task=Upgrade nginx on web1\n",
+        "fact.port=8443",
+        "[MEMORY]"
+    );
+}
+
+#[test]
+fn real_codex_is_anchored() {
+    let lab = lab_for("codex", "@openai/codex-linux-*/vendor/*/bin/codex");
+    let run = |command: &str| {
+        call(
+            "exec_command",
+            json!({"cmd": command, "yield_time_ms": 30_000}),
+        )
+    };
+    let patch =
+        "apply_patch <<'E'\n*** Begin Patch\n*** Add File: site.conf\n+CONTENT\n*** End Patch\nE";
+    let model = Model::start(
+        &lab,
+        &json!({"Upgrade nginx": [run("exit 4"), run(VISIT), run(patch)]}),
+    );
+    // The lab is the sandbox, and the hooks are the test's own.
+    let codex = "agent exec --skip-git-repo-check --dangerously-bypass-hook-trust --sandbox danger-full-access";
+    lab.ok(&format!("{codex} 'Upgrade nginx on web1'"));
+    let requests = model.requests();
+    let session = requests[0].session();
+    assert_has!(
+        requests[0].text(),
+        "memory=tests run with make test",
+        "task=Upgrade nginx on web1\n",
+        "- hermes-ssh"
+    );
+    assert_has!(
+        requests[2].text(),
+        format!("host=web1\ntask=Upgrade nginx on web1\nsession={session}"),
+        "fact.port=8443\nrecent=Bash exit 4"
+    );
+    assert_eq!(
+        trail(&lab),
+        [
+            "laptop Bash exit 4 (4)",
+            "web1 ssh hermes_context; exit 3 (3)",
+            "laptop apply_patch site.conf (null)"
+        ]
+    );
+    lab.fails("grep -ra CONTENT .hermes/persistent");
+
+    lab.ok(&format!("{codex} resume {session} continue"));
+    assert_has!(
+        model.requests()[0].header(),
+        "task=Upgrade nginx on web1\n",
+        "fact.port=8443",
+        "[MEMORY]"
+    );
+}
+
+/// The context that the hook answers with, or nothing.
+fn send(lab: &Lab, hook: &str, name: &str, mut event: Value) -> String {
+    (event["hook_event_name"], event["session_id"]) = (json!(name), json!("s"));
+    let output = lab.sh_with(&format!("{hook} <<<$1"), &[&event.to_string()]);
+    assert_eq!((output.code, output.stderr.as_str()), (0, ""));
+    let Ok(answer) = serde_json::from_str::<Value>(&output.stdout) else {
+        return output.stdout;
+    };
+    let context = &answer["hookSpecificOutput"]["additionalContext"];
+    // Codex refuses any other key.
+    assert_eq!(
+        answer,
+        json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
+    );
+    context.as_str().unwrap().to_owned()
+}
+
+#[test]
+fn context_comes_at_each_start_and_when_the_task_changes() {
+    for hook in ["hermes-anchor hook claude-code", "hermes-anchor hook codex"] {
+        let lab = lab();
+        let start = |source: &str| send(&lab, hook, "SessionStart", json!({"source": source}));
+        let prompt = |text: &str| send(&lab, hook, "UserPromptSubmit", json!({"prompt": text}));
+        assert_has!(start("startup"), "task=\n");
+        lab.write(".hermes/memories/MEMORY.md", "saved too late");
+        assert_has!(prompt("Patch the kernel"), "task=Patch the kernel\n");
+        assert_eq!(prompt("ok"), "");
+        for source in ["resume", "compact"] {
+            assert_has!(start(source), "task=Patch the kernel\n");
+            assert_lacks!(start(source), "saved too late");
+        }
+        assert_has!(
+            send(&lab, hook, "SubagentStart", json!({"agent_id": "child"})),
+            "mission=Patch the kernel\n"
+        );
+    }
+}
+
+#[test]
+fn an_agent_that_hermes_starts_extends_its_thread() {
+    let lab = lab();
+    lab.ok("hermes-anchor setup --agent claude-code --yes; HERMES_SESSION_ID=outer hermes-anchor mission 'Ship it'");
+    let hook = "HERMES_SESSION_ID=outer CLAUDE_ENV_FILE=env hermes-anchor hook claude-code";
+    assert_has!(
+        send(&lab, hook, "SessionStart", json!({})),
+        "session=s\nmission=Ship it\n",
+        "2 sessions"
+    );
+    let command =
+        "export HERMES_SESSION_ID=outer CLAUDE_CODE_SESSION_ID=s; . ./env; hermes-anchor show";
+    assert_has!(lab.ok(command), "session=s\n");
+}
+
+#[test]
+fn a_result_of_ten_megabytes_is_passed_over() {
+    let lab = lab();
+    // JavaScript may cut a string within a character, which leaves half of a surrogate pair.
+    let event = r#"{"hook_event_name":"PostToolUse","session_id":"s","tool_name":"Read","tool_input":{"file_path":"big"},"tool_response":"X\ud83d"}"#;
+    lab.write("event", event.replace('X', &"OUTPUT\\n".repeat(1_250_000)));
+    lab.ok("hermes-anchor hook claude-code <event");
+    assert_eq!(trail(&lab), ["laptop Read big (null)"]);
+    lab.fails("grep -ra OUTPUT .hermes/persistent");
+}

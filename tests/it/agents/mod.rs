@@ -1,0 +1,47 @@
+//! Agents and `setup`: through `hermes-anchor hook`, and with the real agents.
+
+mod coding_agents;
+mod hermes;
+mod hermes_sessions;
+mod hook;
+mod model;
+mod setup;
+mod setup_agents;
+
+use crate::lab::{Lab, Mode};
+
+/// A lab in which `ssh` is the system's until `setup` says otherwise.
+fn lab() -> Lab {
+    let lab = Lab::new();
+    lab.set_mode(Mode::Plain);
+    lab
+}
+
+/// A path among the tools that tests/run installs.
+fn tool(path: &str) -> String {
+    let tools =
+        std::env::var("HERMES_TEST_TOOLS").expect("HERMES_TEST_TOOLS is not set; use tests/run");
+    let path = format!("{tools}/{path}");
+    assert!(std::fs::exists(&path).unwrap(), "no {path}; use tests/run");
+    path
+}
+
+/// The trail as `host tool command (exit)`, oldest first.
+fn trail(lab: &Lab) -> Vec<String> {
+    let line = |record: &serde_json::Value| {
+        let text = |key: &str| record[key].as_str().unwrap_or_default();
+        format!(
+            "{} {} {} ({})",
+            text("host"),
+            text("tool"),
+            text("command"),
+            record["exit"]
+        )
+    };
+    lab.log().iter().map(line).collect()
+}
+
+/// Every path in the home, with its mode, its target and a digest of its content.
+fn snapshot(lab: &Lab) -> String {
+    lab.ok("find . -printf '%p %m %l\\n' | sort; find . -type f -exec sha256sum {} + | sort")
+}

@@ -1,0 +1,86 @@
+//! The scripted model of model.py, and what it was sent.
+
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, wait_until};
+
+const FOLDER: &str = "/run/lab/model";
+
+pub struct Model<'a>(&'a Lab);
+
+/// One request to the model.
+pub struct Request(pub Vec<Value>);
+
+impl<'a> Model<'a> {
+    /// `script` maps a piece of a user's message to the steps of that turn.
+    pub fn start(lab: &'a Lab, script: &Value) -> Self {
+        lab.write(format!("{FOLDER}/model.py"), include_str!("model.py"));
+        lab.write(format!("{FOLDER}/script.json"), script.to_string());
+        lab.ok(&format!("cd {FOLDER}; python3 model.py . >log 2>&1 &"));
+        wait_until("the model listens", || {
+            TcpStream::connect("127.0.0.1:8080").is_ok()
+        });
+        Self(lab)
+    }
+
+    /// The requests since the last call.
+    pub fn requests(&self) -> Vec<Request> {
+        let requests = self.0.json(&format!(
+            "cd {FOLDER}; cat requests.jsonl; rm requests.jsonl"
+        ));
+        let messages = |request: &Value| {
+            let list = request.get("messages").unwrap_or(&request["input"]);
+            Request(list.as_array().unwrap().clone())
+        };
+        requests.iter().map(messages).collect()
+    }
+}
+
+impl Request {
+    /// All its text.
+    pub fn text(&self) -> String {
+        self.0.iter().map(text).collect()
+    }
+
+    /// The text of its last message: the user's, or a tool's result.
+    pub fn latest(&self) -> String {
+        text(self.0.last().unwrap())
+    }
+
+    /// The text from its last header on.
+    #[track_caller]
+    pub fn header(&self) -> String {
+        let text = self.text();
+        text[text.rfind("[AGENT CONTEXT]\nhost=").expect("no header")..].to_owned()
+    }
+
+    #[track_caller]
+    pub fn session(&self) -> String {
+        let header = self.header();
+        header
+            .lines()
+            .find_map(|line| line.strip_prefix("session="))
+            .unwrap()
+            .to_owned()
+    }
+}
+
+/// Every string in a value, each on a line. JSON in a string, as in a tool's result, is opened too.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(string) => match serde_json::from_str(string) {
+            Ok(inner @ Value::Object(_)) => text(&inner),
+            _ => format!("{string}\n"),
+        },
+        Value::Array(items) => items.iter().map(text).collect(),
+        Value::Object(fields) => fields.values().map(text).collect(),
+        _ => String::new(),
+    }
+}
+
+/// A step in which the model calls one tool.
+pub fn call(tool: &str, args: Value) -> Value {
+    json!([[tool, args]])
+}

@@ -182,8 +182,8 @@ fn the_plugin_passes_the_linters() {
     let lab = lab();
     let linters = tool("linters/bin");
     lab.write(
-        "plugin/__init__.py",
+        "context-anchor/__init__.py",
         include_str!("../../../contrib/hermes-plugin/__init__.py"),
     );
-    lab.ok(&format!("PATH={linters}:$PATH; ruff check plugin && ruff format --check plugin && mypy --strict plugin"));
+    lab.ok(&format!("PATH={linters}:$PATH; ruff check . && ruff format --check . && cp context-anchor/* plugin.py && mypy --strict plugin.py"));
 }

@@ -27,7 +27,7 @@ _hermes_awk() {
 function clean(s, limit,    kept) {
     if (s ~ /[^ -~]/) {
         s = substr(s, 1, 8 * limit); kept = ""
-        while (match(s, "([\001-\177]|[\302-\337][\200-\277]|\340[\240-\277][\200-\277]|[\341-\357][\200-\277][\200-\277]|\360[\220-\277][\200-\277][\200-\277]|[\361-\364][\200-\277][\200-\277][\200-\277])+")) {
+        while (match(s, "([\001-\177]|[\302-\337][\200-\277]|\340[\240-\277][\200-\277]|[\341-\354\356\357][\200-\277][\200-\277]|\355[\200-\237][\200-\277]|\360[\220-\277][\200-\277][\200-\277]|([\361-\363][\200-\277]|\364[\200-\217])[\200-\277][\200-\277])+")) {
             kept = kept substr(s, RSTART, RLENGTH); s = substr(s, RSTART + RLENGTH)
         }
         s = kept
@@ -82,9 +82,10 @@ function find_context(    key, sent) {
     if (other != "") read_process(other)
     else for (key in ENVIRON) if (key ~ /HERMES_|^X-Hermes-/) var[key] = ENVIRON[key]
     fresh = 1
-    if (accept(var["HERMES_ANCHOR_CARRIED"]) || accept(var["LC_HERMES_CONTEXT"])) return 1
-    if (accept(var["HERMES_ANCHOR_CONTEXT"])) { fresh = 0; return 1 }
+    if (accept(var["HERMES_ANCHOR_CARRIED"])) return 1
     if (other == "" && hiding != "" && !("X-Hermes-Session-Id" in ENVIRON)) read_process(hiding)
+    if (accept(var["LC_HERMES_CONTEXT"])) return 1
+    if (accept(var["HERMES_ANCHOR_CONTEXT"])) { fresh = 0; return 1 }
     if (accept(var["X-Hermes-Context"])) return 1
     sent = "v=1|session=" escape(name(var["X-Hermes-Session-Id"], 128))
     sent = sent "|task=" escape(clean(var["X-Hermes-Task"], 200))
@@ -197,7 +198,7 @@ BEGIN {
     if (!find_context()) exit
     task = field("task", 200); origin = name(field("origin", 64), 64); show = raw["show", 1]
     forwards = raw["forward", 1] == "1" || ENVIRON["HERMES_HOOK_FORWARD"] == "1"
-    if (ENVIRON["HERMES_SSH_QUIET"] !~ /^(0|no|off|false)?$/ && show != "probe") show = "never"
+    if (ENVIRON["HERMES_SSH_QUIET"] !~ /^(0|no|off|false)?$/) show = "never"
     if (mode == "onward") { print_onward(); exit }
     if (fresh || mode == "print") {
         read_journal(ENVIRON["HOME"] "/.hermes-ssh/journal.old")
@@ -205,7 +206,7 @@ BEGIN {
     }
     if (mode == "print") { print_header(); exit }
     print session "\n" task "\n" origin "\n" payload "\n" (forwards ? "forward" : "stay")
-    if (!fresh || show == "probe") exit
+    if (!fresh || session == "hermes-probe") exit
     once = mode == "command" && show == "always" && !shown && ENVIRON["SSH_TTY"] == ""
     if (once || (mode == "login" && show != "never")) print_header()
     if (once || !visited) write_journal(once)

@@ -57,7 +57,7 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
     let mut trip = Trip::plan(&resolved, terminals);
     // A master passes on only what its own SendEnv names, also for later commands.
     if !trip.variables.is_empty() || resolved.is_on("controlmaster") {
-        ssh.arg(format!("-oSendEnv={}", wire::VARIABLES.join(" ")));
+        ssh.arg(trip::send_option());
     }
     ssh.envs(trip.variables.iter().cloned());
     let pty = resolved.wants_pty(terminals.stdin);

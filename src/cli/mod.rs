@@ -1,10 +1,13 @@
 //! `hermes-anchor`: one file for each subcommand.
 
 mod agent;
+mod completions;
 mod connections;
+mod doctor;
 mod fact;
 mod goal;
 mod install;
+mod manual;
 mod memory;
 mod output;
 mod session;
@@ -54,7 +57,10 @@ enum Command {
     Memory(memory::Memory),
     Install(install::Install),
     Uninstall(uninstall::Uninstall),
+    Doctor(doctor::Doctor),
     Connections(connections::Connections),
+    Completions(completions::Completions),
+    Manual(manual::Manual),
     #[command(flatten)]
     Trail(trail::Command),
     #[command(flatten)]
@@ -72,7 +78,10 @@ pub fn main() -> ExitCode {
         Command::Memory(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Uninstall(command) => command.run(),
+        Command::Doctor(command) => command.run(),
         Command::Connections(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Manual(command) => command.run(),
         Command::Trail(command) => command.run(),
         Command::Agent(command) => command.run(),
     };

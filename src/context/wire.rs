@@ -13,6 +13,9 @@ pub const PAYLOAD: &str = "X-Hermes-Context";
 pub const LOCALE_PAYLOAD: &str = "LC_HERMES_CONTEXT";
 pub const VARIABLES: [&str; 5] = [SESSION, TASK, HOST, PAYLOAD, LOCALE_PAYLOAD];
 
+/// A session that the hook neither shows nor puts in its journal.
+pub const PROBE_SESSION: &str = "hermes-probe";
+
 /// Where the hook keeps the payload that a login arrived with.
 const KEPT_PAYLOAD: &str = "HERMES_ANCHOR_CONTEXT";
 

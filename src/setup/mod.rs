@@ -1,5 +1,6 @@
 //! Changes to this machine and to remote hosts, and checks of them.
 
+pub mod doctor;
 pub mod local;
 pub mod remote;
 

@@ -6,6 +6,9 @@ use std::process::{Command, Stdio};
 
 use super::argv::{CommandLine, Unknown};
 
+/// Set for ssh by whichever of our programs has taken the connection on, so that no other does.
+pub const CLAIMED_VARIABLE: &str = "HERMES_SSH_CLAIMED";
+
 /// A command line together with what ssh makes of it.
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -28,7 +31,8 @@ impl Resolved {
         if !line.values(b'F').map(Path::new).all(rereadable) {
             return None;
         }
-        ssh.arg("-G").args(args);
+        // Unclaimed, the block from `setup --proxy` would hide the host's own bastion.
+        ssh.arg("-G").args(args).env(CLAIMED_VARIABLE, "1");
         let output = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output();
         let output = output.ok().filter(|output| output.status.success())?;
         Self::from_output(line, String::from_utf8_lossy(&output.stdout).into_owned())

@@ -65,6 +65,7 @@ pub fn is_running(process: &str) -> bool {
     })
 }
 
-fn token(pid: u32) -> String {
+/// Like [`own_token`], for any process.
+pub fn token(pid: u32) -> String {
     format!("{pid}@{}", linux::start_ticks(pid).unwrap_or_default())
 }

@@ -32,8 +32,14 @@ pub fn of(resolved: &Resolved) -> String {
     format!("{host}:{}{}", resolved.port(), via.unwrap_or_default())
 }
 
-/// Our own ProxyCommand leads where a direct connection would.
-fn is_ours(command: &str) -> bool {
-    let program = shlex::Shlex::new(command).next().unwrap_or_default();
+/// Whether a ProxyCommand is our own, which leads where a direct connection would.
+/// `hermes-ssh -W %h:%p bastion` is not: that is ssh to a bastion.
+pub fn is_ours(command: &str) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let [program, args @ ..] = &words[..] else {
+        return false;
+    };
     program.rsplit('/').next() == Some("hermes-ssh")
+        && matches!(args, [] | ["--proxy", ..] | ["%h", "%p"])
 }

@@ -14,8 +14,9 @@ use crate::anchor::{Anchor, Current, Source};
 use crate::config::{Paths, Settings};
 use crate::context::policy::{self, Decision, Level, Target};
 use crate::context::wire::{self, Show};
-use crate::context::{Context, Masked};
+use crate::context::{Context, Masked, SessionId};
 use crate::ssh::keys::Keys;
+pub use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::ssh::resolve::Resolved;
 use crate::store::spool::Entry;
 use crate::store::{Install, Record};
@@ -23,9 +24,6 @@ use crate::sys;
 use carrier::Carrier;
 pub use recorder::Outcome;
 use recorder::{Recorder, Warning};
-
-/// Set for ssh by whichever of our programs has taken the connection on, so that no other does.
-pub const CLAIMED_VARIABLE: &str = "HERMES_SSH_CLAIMED";
 
 /// How long a locked store is waited for before the connection. With the
 /// recorder's waits, it stays under 250 ms.
@@ -60,10 +58,25 @@ pub fn is_hands_off() -> bool {
     sys::env_flag("HERMES_SSH_DISABLE") || sys::env_os(CLAIMED_VARIABLE).is_some()
 }
 
+/// The option that lets ssh send our variables. Unlike `SetEnv`, it adds to the user's own.
+pub fn send_option() -> String {
+    format!("-oSendEnv={}", wire::VARIABLES.join(" "))
+}
+
 impl Trip {
     /// Works out what a connection carries. It stores nothing yet, and says at
     /// most one line on stderr over the trip's whole life.
     pub fn plan(resolved: &Resolved, terminals: Terminals) -> Self {
+        Self::plan_as(None, resolved, terminals)
+    }
+
+    /// The same trip under a name that the hook does not count as a visit.
+    pub fn probe(resolved: &Resolved) -> Self {
+        let session = SessionId::new(wire::PROBE_SESSION);
+        Self::plan_as(Some(session), resolved, Terminals::of_this_process())
+    }
+
+    fn plan_as(session: Option<SessionId>, resolved: &Resolved, terminals: Terminals) -> Self {
         let command = resolved.command();
         let target = Target {
             alias: &resolved.alias(),
@@ -110,6 +123,7 @@ impl Trip {
                 .decision
                 .cap(Level::None, "the settings cannot be read");
         }
+        known.context.session = session.unwrap_or(known.context.session);
         trip.load(&known, resolved, terminals);
 
         if !is_hermes_backend(resolved) {

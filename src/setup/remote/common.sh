@@ -89,10 +89,9 @@ probe() {
 
     seen=$(
         unset SHLVL HERMES_ANCHOR_SESSION HERMES_ANCHOR_CONTEXT
-        # shellcheck disable=SC2016
-        LC_HERMES_CONTEXT='v=1|session=probe|show=probe' "$shell" -c 'env' 2>/dev/null
+        LC_HERMES_CONTEXT='v=1|session=hermes-probe' "$shell" -c 'env' 2>/dev/null
     )
-    case $seen in *HERMES_ANCHOR_SESSION=probe*) say commands seen ;; esac
+    case $seen in *HERMES_ANCHOR_SESSION=hermes-probe*) say commands seen ;; esac
 
     # Clones share their machine-id and keys, but not a boot.
     boot=$(cat /proc/sys/kernel/random/boot_id 2>/dev/null) &&

@@ -11,7 +11,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use crate::context::{text, wire};
 use crate::ssh::locate::Client;
 use crate::sys::process;
-use crate::trip::CLAIMED_VARIABLE;
+use crate::trip::{self, CLAIMED_VARIABLE};
+
+/// Sets aside whatever else the user's configuration does on connecting.
+pub const COMMAND_ONLY: [&str; 3] = ["-oRemoteCommand=none", "-oClearAllForwardings=yes", "-T"];
 
 /// The script is sent only after a real shell has worked the sum out: a router
 /// might take it for its own commands. `exit` keeps the login shell alive for the probe.
@@ -22,14 +25,11 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 const SCRIPT_PATIENCE: Duration = Duration::from_secs(60);
 
 const PROBE_VARIABLES: [(&str, &str); 5] = [
-    (wire::SESSION, "probe"),
+    (wire::SESSION, wire::PROBE_SESSION),
     (wire::TASK, "probe"),
     (wire::HOST, "probe"),
-    (wire::PAYLOAD, "v=1|session=probe|show=probe|via=named"),
-    (
-        wire::LOCALE_PAYLOAD,
-        "v=1|session=probe|show=probe|via=locale",
-    ),
+    (wire::PAYLOAD, "v=1|session=hermes-probe|via=named"),
+    (wire::LOCALE_PAYLOAD, "v=1|session=hermes-probe|via=locale"),
 ];
 
 /// What a script said. It is the server's word, so it is kept as harmless text.
@@ -55,13 +55,8 @@ impl Report {
 pub fn run(client: &Client, args: &[OsString], script: &str) -> Result<Report> {
     let mut ssh = client.command();
     // A master would skip authentication, and may drop the variables.
-    ssh.args([
-        "-oControlPath=none",
-        "-oRemoteCommand=none",
-        "-oClearAllForwardings=yes",
-        "-T",
-    ]);
-    ssh.arg(format!("-oSendEnv={}", wire::VARIABLES.join(" ")));
+    ssh.arg("-oControlPath=none").args(COMMAND_ONLY);
+    ssh.arg(trip::send_option());
     ssh.args(args)
         .arg(OPENING)
         .envs(PROBE_VARIABLES)

@@ -1,21 +1,27 @@
 //! The hook on a remote host.
 
 mod conversation;
+#[cfg(test)]
+mod hook_tests;
 
 use std::ffi::OsString;
 use std::fmt::Write;
+use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::context::wire;
 use crate::ssh::argv::CommandLine;
 use crate::ssh::keys::Keys;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::store::{Install, ShellFamily, Store};
 use crate::sys;
-use crate::trip::address;
+use crate::trip::{self, Trip, address};
 pub use conversation::Report;
 
+/// The number on the hook's second line. It rises whenever the hook changes.
+pub const HOOK_VERSION: u32 = 1;
 const HOOK: &str = include_str!("../../../contrib/hermes-hook.sh");
 const HOOK_FILES: [(&str, &str); 3] = [
     ("hook.sh", HOOK),
@@ -25,6 +31,13 @@ const HOOK_FILES: [(&str, &str); 3] = [
     ),
     ("hook.csh", include_str!("../../../contrib/hermes-hook.csh")),
 ];
+
+/// Which connection a probe takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Fresh,
+    UsersMaster,
+}
 
 /// An account on a server.
 pub struct Remote {
@@ -100,6 +113,38 @@ impl Remote {
         let report = self.run(include_str!("uninstall.sh"))?;
         store.forget_install(&self.address(), self.resolved.user())?;
         Ok(report)
+    }
+
+    /// Looks at the hook and the server, and changes nothing.
+    pub fn inspect(&self) -> Result<Report> {
+        let hook = format!("current_hook() {{\ncat <<'END_OF_HOOK'\n{HOOK}END_OF_HOOK\n}}");
+        self.run(&format!("{hook}\n{}", include_str!("inspect.sh")))
+    }
+
+    /// Whether a command, sent as the wrapper would send it, finds the hook's variables set.
+    pub fn reaches_hook(&self, route: Route) -> Result<bool> {
+        let trip = Trip::probe(&self.resolved);
+        let command = trip.carry(Some(b"env")).unwrap_or(b"env".into());
+        let mut ssh = self.client.command();
+        ssh.args((route == Route::Fresh).then_some("-oControlPath=none"));
+        ssh.args(conversation::COMMAND_ONLY)
+            .arg(trip::send_option());
+        ssh.args(&self.resolved.line.args)
+            .arg(OsString::from_vec(command));
+        ssh.envs(trip.variables).env(trip::CLAIMED_VARIABLE, "1");
+        let output = ssh.output().context("could not run ssh")?;
+        let expected = format!("HERMES_ANCHOR_SESSION={}", wire::PROBE_SESSION);
+        Ok(String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .any(|line| line == expected))
+    }
+
+    /// Whether a ControlMaster of the user's is running for this host.
+    pub fn has_master(&self) -> bool {
+        let mut check = self.client.command();
+        check.args(["-O", "check"]).args(&self.resolved.line.args);
+        self.resolved.get("controlpath").is_some()
+            && check.output().is_ok_and(|o| o.status.success())
     }
 
     fn findings(&self, report: &Report) -> Install {

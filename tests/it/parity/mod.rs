@@ -4,12 +4,17 @@
 mod scripts;
 pub mod terminal;
 
-use crate::lab::{Lab, Mode, Output};
+use crate::lab::{Lab, Mode, Output, ServerSpec};
 
 /// A lab whose `web1` has the hook installed, and whose `bastion` has not.
 pub fn lab(mode: Mode) -> Lab {
+    lab_with(mode, ServerSpec::default())
+}
+
+/// Like [`lab`], with another kind of server as `web1`.
+pub fn lab_with(mode: Mode, web1: ServerSpec) -> Lab {
     let lab = Lab::new();
-    lab.server("web1");
+    lab.server_with("web1", web1);
     lab.server("bastion");
     lab.ok("hermes-anchor task parity && hermes-anchor install web1");
     lab.set_mode(mode);
@@ -19,10 +24,14 @@ pub fn lab(mode: Mode) -> Lab {
 /// Runs every script in plain ssh and in `mode`. Those named in `except` are
 /// that mode's documented limits.
 pub fn compare_scripts(mode: Mode, except: &[&str]) {
+    compare_scripts_in(&lab(mode), mode, except);
+}
+
+/// Like [`compare_scripts`], in a lab from [`lab_with`].
+pub fn compare_scripts_in(lab: &Lab, mode: Mode, except: &[&str]) {
     for name in except {
         assert!(scripts::ALL.iter().any(|s| s.name == *name), "no {name}");
     }
-    let lab = lab(mode);
     lab.ok("head -c 20000000 /dev/urandom >big");
     let mut faults = String::new();
     for script in scripts::ALL.iter().filter(|s| !except.contains(&s.name)) {

@@ -1,0 +1,64 @@
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+
+use super::output::say;
+use crate::config::Paths;
+use crate::context::text;
+use crate::setup::remote::{self, Remote};
+use crate::setup::{Finding, doctor};
+
+/// Check this machine, and a host end to end; exits 1 on a problem
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor doctor -p 2222 web1")]
+pub struct Doctor {
+    /// ssh's options, and the hosts to probe over a fresh connection
+    #[arg(allow_hyphen_values = true, value_name = "HOST")]
+    args: Vec<OsString>,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<()> {
+        let hosts = (!self.args.is_empty())
+            .then(|| remote::command_lines(&self.args))
+            .transpose()?;
+        let (findings, anchor) = doctor::check_machine(&Paths::find()?);
+        let mut problems = print(&findings)?;
+        for (line, anchor) in hosts
+            .iter()
+            .flatten()
+            .filter_map(|line| Some((line, anchor.as_ref()?)))
+        {
+            say(&format!(
+                "\n{}:",
+                text::name(&line.host().unwrap_or_default())
+            ))?;
+            problems += print(&doctor::check_host(anchor, &Remote::resolve(line)?)?)?;
+        }
+        ensure!(
+            problems == 0,
+            "found {problems} problem{}",
+            if problems == 1 { "" } else { "s" }
+        );
+        Ok(())
+    }
+}
+
+/// Returns the number of problems.
+fn print(findings: &[Finding]) -> Result<usize> {
+    for finding in findings {
+        let (mark, told) = match finding {
+            Finding::Ok(text) => ("ok", text.clone()),
+            Finding::Note(text) => ("note", text.clone()),
+            Finding::Problem { cause, cure } => ("PROBLEM", format!("{cause}\nCure: {cure}")),
+        };
+        for (index, line) in told.lines().enumerate() {
+            let mark = if index == 0 { mark } else { "" };
+            say(&format!("{mark:8}{}", text::line(line, usize::MAX)))?;
+        }
+    }
+    Ok(findings
+        .iter()
+        .filter(|f| matches!(f, Finding::Problem { .. }))
+        .count())
+}

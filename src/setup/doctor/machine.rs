@@ -1,0 +1,80 @@
+//! The checks that need no remote host.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::anchor::Anchor;
+use crate::config::{Paths, Settings};
+use crate::setup::Finding;
+use crate::ssh::locate::Client;
+use crate::store::{self, spool};
+use crate::sys;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Also returns the anchor, if it can be used.
+pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
+    let mut findings = vec![client()];
+    if sys::env_flag("HERMES_SSH_DISABLE") {
+        findings.push(Finding::problem(
+            "HERMES_SSH_DISABLE is set, so no context is sent",
+            "unset it",
+        ));
+    }
+    let settings = match Settings::load(paths) {
+        Ok(settings) => settings,
+        Err(error) => {
+            findings.push(Finding::problem(
+                format!("{error:#}"),
+                "mend it; nothing is sent until then",
+            ));
+            return (findings, None);
+        }
+    };
+    findings.push(Finding::ok(match paths.settings.exists() {
+        true => format!("settings: {}", paths.settings.display()),
+        false => "settings: the defaults".into(),
+    }));
+
+    let opened = open(&settings);
+    findings.push(match &opened {
+        Ok(_) => Finding::ok(format!("store: {}", settings.store.display())),
+        Err(error) => {
+            let told = store::explain(error, &settings.store).unwrap_or(format!("{error:#}"));
+            let (cause, cure) = told
+                .rsplit_once("; ")
+                .unwrap_or((&told, "see to that file"));
+            Finding::problem(cause, cure)
+        }
+    });
+    let waiting = spool::waiting(&settings.store).count();
+    if waiting > 0 {
+        findings.push(Finding::note(format!(
+            "{waiting} files of records are waiting for the store"
+        )));
+    }
+    (findings, opened.ok())
+}
+
+fn open(settings: &Settings) -> Result<Anchor> {
+    let anchor = Anchor::open(settings, PATIENCE)?;
+    anchor.store.check_integrity()?;
+    // Only a write shows a store that is read-only, full or locked.
+    let now = crate::context::Masked::new(&store::now().to_string());
+    anchor
+        .store
+        .set_value(store::Scope::Local, "doctor", "checked", Some(&now))?;
+    anchor.store.catch_up(usize::MAX)?;
+    Ok(anchor)
+}
+
+fn client() -> Finding {
+    match Client::locate() {
+        Ok(Client::OpenSsh(path)) => Finding::ok(format!("client: OpenSSH, {}", path.display())),
+        Ok(Client::Builtin(_)) => Finding::ok("client: built in"),
+        Err(error) => {
+            Finding::problem(format!("{error:#}"), "no connection can be made until then")
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Proves that everything works, or says why not.
+
+mod host;
+mod machine;
+
+pub use host::check as check_host;
+pub use machine::check as check_machine;

@@ -10,6 +10,7 @@ mod cli;
 mod config;
 mod context;
 mod memory;
+mod proxy;
 mod setup;
 mod ssh;
 mod store;

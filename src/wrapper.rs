@@ -22,6 +22,9 @@ pub const HELP: &str = include_str!("wrapper-help.txt");
 const QUERIES: &[u8] = b"GOQV";
 
 pub fn main(args: &[OsString]) -> ExitCode {
+    if let Some(code) = crate::proxy::run_if_asked(args) {
+        return code;
+    }
     let answer = match args.first().and_then(|first| first.to_str()) {
         Some("--help") => HELP,
         Some("--version") => concat!("hermes-ssh ", env!("CARGO_PKG_VERSION"), "\n"),

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -37,4 +38,40 @@ pub fn command_line(pid: u32) -> Option<Vec<OsString>> {
 /// The program that a process runs.
 pub fn executable(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// A path that leads to whatever a process has open as descriptor `number`.
+pub fn descriptor(pid: u32, number: u8) -> PathBuf {
+    format!("/proc/{pid}/fd/{number}").into()
+}
+
+/// Copies the first bytes that wait in a pipe, and leaves them there.
+pub fn peek_pipe(pipe: BorrowedFd, start: &mut [u8]) -> Option<usize> {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::libc::{SPLICE_F_NONBLOCK, tee};
+        use std::io::Read;
+        use std::os::fd::AsRawFd;
+
+        let (mut copy, sink) = std::io::pipe().ok()?;
+        let (from, to) = (pipe.as_raw_fd(), sink.as_raw_fd());
+        // SAFETY: both descriptors are open, and no memory of ours is passed.
+        #[allow(unsafe_code)]
+        let _ = unsafe { tee(from, to, start.len(), SPLICE_F_NONBLOCK) };
+        drop(sink);
+        copy.read(start).ok()
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = (pipe, start);
+        None
+    }
+}
+
+/// Lets a pipe hold `bytes`, so that its two ends wake each other less often.
+pub fn widen_pipe(pipe: BorrowedFd, bytes: i32) {
+    #[cfg(target_os = "linux")]
+    let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(bytes));
+    #[cfg(not(target_os = "linux"))]
+    let _ = (pipe, bytes);
 }

@@ -7,6 +7,7 @@ mod measure;
 
 mod agents;
 mod builtin;
+mod proxy;
 mod recall;
 mod wrapper;
 
@@ -16,6 +17,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("wrapper", wrapper::run), //
     ("recall", recall::run),
     ("postgres", recall::postgres),
+    ("proxy", proxy::run),
 ];
 
 fn main() {

@@ -4,5 +4,6 @@ mod agents;
 mod builtin;
 mod lab;
 mod parity;
+mod proxy;
 mod recall;
 mod wrapper;

@@ -1,0 +1,128 @@
+//! Whether this process is a ProxyCommand, and whose.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::socket::{MsgFlags, recv};
+
+use crate::ssh::locate::Client;
+use crate::ssh::resolve::Resolved;
+use crate::sys::linux;
+use crate::trip::Terminals;
+
+/// How long a program that may be an SSH client gets to say so, in milliseconds.
+const GREETING_PATIENCE: u16 = 2000;
+
+/// A server's real name and port: `%h` and `%p`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+}
+
+impl Endpoint {
+    pub fn of(resolved: &Resolved) -> Result<Self> {
+        Ok(Self {
+            host: resolved.host_name().to_owned(),
+            port: resolved.port().parse().context("ssh -G gave no port")?,
+        })
+    }
+
+    fn parse(args: &[OsString]) -> Option<Self> {
+        let [host, port] = args else { return None };
+        let port = port.to_str()?.parse().ok().filter(|port| *port != 0)?;
+        let host = (host.to_str()).filter(|host| !host.is_empty() && !host.starts_with('-'))?;
+        let host = host.trim_matches(['[', ']']).to_owned();
+        Some(Self { host, port })
+    }
+}
+
+/// How a ProxyCommand was started.
+pub struct Call {
+    pub endpoint: Option<Endpoint>,
+    /// `None` for any caller but OpenSSH.
+    pub parent: Option<Parent>,
+}
+
+impl Call {
+    /// `None` means that `args` are ssh's. For most, that takes no system call.
+    pub fn recognise(args: &[OsString]) -> Result<Option<Self>> {
+        let declared = args.first().is_some_and(|first| first == "--proxy");
+        let args = &args[usize::from(declared)..];
+        let endpoint = Endpoint::parse(args);
+        if endpoint.is_none() && !args.is_empty() {
+            if declared {
+                bail!(
+                    "--proxy takes a host and a port from 1 to 65535, or nothing; \
+                     for example: ProxyCommand hermes-ssh --proxy %h %p"
+                );
+            }
+            return Ok(None);
+        }
+        let stream = piped_stdin();
+        let parent = stream.as_ref().and_then(Parent::find);
+        let is_proxy = declared || parent.is_some() || (stream.is_some() && greets_as_ssh());
+        Ok(is_proxy.then_some(Self { endpoint, parent }))
+    }
+}
+
+/// The OpenSSH client that started us.
+pub struct Parent {
+    pub pid: u32,
+    pub client: Client,
+    pub args: Vec<OsString>,
+}
+
+impl Parent {
+    fn find(our_stdin: &Metadata) -> Option<Self> {
+        let pid = std::os::unix::process::parent_id();
+        let program = linux::executable(pid)?;
+        // An upgrade may have replaced the file since.
+        let program = PathBuf::from(program.to_str()?.trim_end_matches(" (deleted)"));
+        // A LocalCommand is ssh's child too, but shares its stdin.
+        let shares_stdin = fs::metadata(linux::descriptor(pid, 0))
+            .is_ok_and(|its| (its.dev(), its.ino()) == (our_stdin.dev(), our_stdin.ino()));
+        if !program.ends_with("ssh") || shares_stdin {
+            return None;
+        }
+        Some(Self {
+            pid,
+            client: Client::OpenSsh(program),
+            args: linux::command_line(pid)?.get(1..)?.to_vec(),
+        })
+    }
+
+    pub fn terminals(&self) -> Terminals {
+        let stdin = fs::read_link(linux::descriptor(self.pid, 0)).unwrap_or_default();
+        let stdin = stdin.to_string_lossy();
+        Terminals {
+            stdin: (["/dev/pts/", "/dev/tty", "/dev/console"].iter()).any(|d| stdin.starts_with(d)),
+            stderr: io::stderr().is_terminal(),
+        }
+    }
+}
+
+/// What stdin is, if that is a pipe or a socket.
+pub fn piped_stdin() -> Option<Metadata> {
+    let stdin = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
+    let is_stream = |found: &Metadata| found.file_type().is_fifo() || found.file_type().is_socket();
+    stdin.metadata().ok().filter(is_stream)
+}
+
+/// An SSH client speaks first. Nothing is taken from stdin.
+fn greets_as_ssh() -> bool {
+    let (stdin, mut start) = (io::stdin(), [0; 4]);
+    let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+    if poll(&mut watched, GREETING_PATIENCE) == Ok(1)
+        && recv(stdin.as_raw_fd(), &mut start, MsgFlags::MSG_PEEK).is_err()
+    {
+        linux::peek_pipe(stdin.as_fd(), &mut start);
+    }
+    &start == b"SSH-"
+}

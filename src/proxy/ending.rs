@@ -1,0 +1,77 @@
+//! Learns that the caller has gone, or that a signal asks us to go.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::Command;
+use std::sync::Arc;
+use std::thread;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
+use tokio::runtime;
+use tokio::sync::Notify;
+
+use crate::sys::signals::Events;
+
+const FROM_A_TERMINAL: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT];
+
+pub struct Ending {
+    events: Arc<Events>,
+    asked: Arc<Notify>,
+}
+
+impl Ending {
+    /// Starts to watch. Call it while the process has one thread.
+    ///
+    /// A caller that `leaves_terminal` does so alone, and its connection must
+    /// outlive what happens there. We leave too, unless there is a terminal to
+    /// prompt on: then we and our children hold its signals back.
+    pub fn watch(leaves_terminal: bool) -> io::Result<Self> {
+        let mut signals = vec![Signal::SIGTERM];
+        if leaves_terminal {
+            (SigSet::from_iter(FROM_A_TERMINAL) | Signal::SIGTSTP).thread_block()?;
+            if File::open("/dev/tty").is_err() {
+                let _ = nix::unistd::setsid();
+            }
+        } else {
+            signals.extend(FROM_A_TERMINAL);
+        }
+        let events = Arc::new(Events::watch(&signals)?);
+        let asked = Arc::new(Notify::new());
+        let (watched, by_signal, by_caller) = (events.clone(), asked.clone(), asked.clone());
+        thread::Builder::new().spawn(move || watched.next().map(|_| by_signal.notify_one()))?;
+        thread::Builder::new().spawn(move || {
+            // With no event asked for, only the loss of the other end is reported.
+            let stdout = io::stdout();
+            let mut closed = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+            while poll(&mut closed, PollTimeout::NONE) == Err(Errno::EINTR) {}
+            by_caller.notify_one();
+        })?;
+        Ok(Self { events, asked })
+    }
+
+    pub fn restore_signals_in(&self, command: &mut Command) {
+        self.events.restore_in(command);
+    }
+
+    /// Runs `work`, unless the end comes first.
+    pub async fn or<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.asked.notified() => None,
+            done = work => Some(done),
+        }
+    }
+}
+
+/// Runs `work` on this thread, and does not wait for what it left blocked.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let done = runtime.block_on(work);
+    runtime.shutdown_background();
+    done
+}

@@ -1,0 +1,184 @@
+//! A client of a master's control socket, after OpenSSH's PROTOCOL.mux.
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+
+use crate::proxy::BATCH;
+use crate::proxy::transport::message::{Fields, encode};
+
+const HELLO: u32 = 1;
+const PROTOCOL_VERSION: u32 = 4;
+const OPEN_FORWARD: u32 = 0x1000_0006;
+const CLOSE_FORWARD: u32 = 0x1000_0007;
+const PROXY: u32 = 0x1000_000f;
+const OK: u32 = 0x8000_0001;
+const REMOTE_PORT: u32 = 0x8000_0007;
+const PROXY_GRANTED: u32 = 0x8000_000f;
+const REMOTE_FORWARD: u32 = 2;
+/// The port that stands for a socket's path.
+pub const PATH_PORT: u32 = (-2i32).cast_unsigned();
+/// One request is open at a time.
+const REQUEST_ID: u32 = 0;
+const LARGEST_FRAME: usize = 256 * 1024;
+
+/// The master has ended.
+#[derive(Debug)]
+pub struct Lost;
+
+impl std::fmt::Display for Lost {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("the connection to the server has ended")
+    }
+}
+
+/// A remote forwarding to a socket on this machine.
+pub struct Forward {
+    pub address: Vec<u8>,
+    pub port: u32,
+    pub socket: String,
+}
+
+pub struct Connection {
+    reader: Reader,
+    writer: Writer,
+}
+
+impl Connection {
+    pub async fn open(socket: &Path) -> Result<Self> {
+        let (reader, writer) = UnixStream::connect(socket).await?.into_split();
+        let mut connection = Self {
+            reader: Reader(reader, BytesMut::new()),
+            writer: Writer(ManuallyDrop::new(writer), BytesMut::new()),
+        };
+        connection.ask(&encode![HELLO, PROTOCOL_VERSION]).await?;
+        Ok(connection)
+    }
+
+    /// From here on, frames are SSH packets.
+    pub async fn become_proxy(&mut self) -> Result<()> {
+        let answer = self.ask(&encode![PROXY, REQUEST_ID]).await?;
+        let granted = Fields(&answer).number()? == PROXY_GRANTED;
+        ensure!(
+            granted,
+            "this ssh cannot relay; it takes OpenSSH 7.8 or later"
+        );
+        Ok(())
+    }
+
+    pub fn into_halves(self) -> (Reader, Writer) {
+        (self.reader, self.writer)
+    }
+
+    /// Returns the port that the server listens on, or `None` if it refuses.
+    pub async fn open_forward(&mut self, forward: &Forward) -> Result<Option<u32>> {
+        let answer = self.ask_about(OPEN_FORWARD, forward).await?;
+        let mut fields = Fields(&answer);
+        Ok(match (fields.number()?, fields.number()?) {
+            (OK, _) => Some(forward.port),
+            (REMOTE_PORT, _) => Some(fields.number()?),
+            _ => None,
+        })
+    }
+
+    pub async fn close_forward(&mut self, forward: &Forward) -> Result<()> {
+        self.ask_about(CLOSE_FORWARD, forward).await.map(drop)
+    }
+
+    async fn ask_about(&mut self, request: u32, forward: &Forward) -> Result<Bytes> {
+        // To a server, the empty address is every address. To a master it is localhost.
+        let address = if forward.address.is_empty() {
+            b"*"
+        } else {
+            &forward.address[..]
+        };
+        let head = encode![request, REQUEST_ID, REMOTE_FORWARD];
+        let ends = encode![address, forward.port, forward.socket, PATH_PORT];
+        self.ask(&[head, ends].concat()).await
+    }
+
+    async fn ask(&mut self, request: &[u8]) -> Result<Bytes> {
+        self.writer.1.put_slice(&encode![request]);
+        self.writer.flush().await?;
+        loop {
+            match take_frame(&mut self.reader.1)? {
+                Some(answer) => return Ok(answer),
+                None => self.reader.fill().await?,
+            }
+        }
+    }
+}
+
+pub struct Reader(OwnedReadHalf, BytesMut);
+
+impl Reader {
+    /// Waits for more bytes.
+    pub async fn fill(&mut self) -> Result<()> {
+        self.1.reserve(BATCH);
+        ensure!(self.0.read_buf(&mut self.1).await.context(Lost)? > 0, Lost);
+        Ok(())
+    }
+
+    /// The next packet's payload, if all of it is here. None is empty.
+    pub fn take_packet(&mut self) -> Result<Option<Bytes>> {
+        // The first byte is the length of a padding that is never there.
+        Ok(take_frame(&mut self.1)?.map(|frame| frame.slice(1..)))
+    }
+}
+
+fn take_frame(input: &mut BytesMut) -> Result<Option<Bytes>> {
+    let Some(&field) = input.first_chunk() else {
+        return Ok(None);
+    };
+    let length = u32::from_be_bytes(field) as usize;
+    ensure!(
+        (2..=LARGEST_FRAME).contains(&length),
+        "the master sent a frame of {length} bytes"
+    );
+    Ok((input.len() >= field.len() + length).then(|| {
+        input.advance(field.len());
+        input.split_to(length).freeze()
+    }))
+}
+
+/// A master may crash if its client goes first, so the socket stays open as long as this process.
+pub struct Writer(ManuallyDrop<OwnedWriteHalf>, BytesMut);
+
+impl Writer {
+    pub fn queue_packet(&mut self, payload: &[u8]) {
+        self.1.put_u32(1 + payload.len() as u32);
+        self.1.put_u8(0);
+        self.1.put_slice(payload);
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        self.0.write_all_buf(&mut self.1).await.context(Lost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(1000))]
+
+        #[test]
+        fn a_frame_is_whole_or_left_alone(length in prop_oneof![0..60u32, any::<u32>()], rest: Vec<u8>) {
+            let bytes = [&length.to_be_bytes()[..], &rest].concat();
+            let mut input = BytesMut::from(&bytes[..]);
+            match take_frame(&mut input) {
+                Ok(Some(frame)) => prop_assert_eq!((&frame[..], &input[..]), rest.split_at(length as usize)),
+                Ok(None) => prop_assert!(input == bytes && rest.len() < length as usize),
+                Err(_) => prop_assert!(length < 2 || length as usize > LARGEST_FRAME),
+            }
+        }
+    }
+}

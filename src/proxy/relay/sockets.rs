@@ -1,0 +1,54 @@
+//! The names of one relay's sockets, in a folder that no other user can enter.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::sys::{files, process};
+
+const PREFIX: &str = "proxy-";
+/// ssh adds 17 bytes to a path while it binds, macOS allows 104, and 8 are for our suffix.
+const LONGEST_STEM: usize = 78;
+
+/// Removes the sockets when it is dropped, and with them those of relays that were killed.
+pub struct Sockets {
+    folder: PathBuf,
+    stem: String,
+}
+
+impl Sockets {
+    /// Fails with words that follow "because".
+    pub fn new() -> Result<Self> {
+        let folder = files::runtime_dir().context("there is no private folder for a socket")?;
+        let stem = format!("{}/{PREFIX}{}-", folder.display(), process::own_token());
+        ensure!(
+            stem.len() <= LONGEST_STEM && !stem.contains(['%', '$', '"', '\\', '\u{fffd}']),
+            "XDG_RUNTIME_DIR is too long for a socket, or holds one of %$\"\\"
+        );
+        Ok(Self { folder, stem })
+    }
+
+    pub fn control(&self) -> PathBuf {
+        format!("{}master", self.stem).into()
+    }
+
+    pub fn forwarding(&self, number: usize) -> String {
+        format!("{}{number}", self.stem)
+    }
+}
+
+impl Drop for Sockets {
+    fn drop(&mut self) {
+        let own = process::own_token();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let owner = name
+                .strip_prefix(PREFIX)
+                .and_then(|rest| rest.split_once('-'));
+            if owner.is_some_and(|(owner, _)| owner == own || !process::is_running(owner)) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}

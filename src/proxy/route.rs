@@ -1,0 +1,88 @@
+//! The way that ssh would take to a server if it had not been given to us.
+
+use std::process::Command;
+
+use super::caller::Endpoint;
+use crate::ssh::locate::Client;
+use crate::ssh::resolve::Resolved;
+use crate::sys;
+use crate::trip::{CLAIMED_VARIABLE, address};
+
+pub enum Route {
+    Direct,
+    /// The host's own ProxyJump or ProxyCommand.
+    Through(Box<Command>),
+}
+
+impl Route {
+    pub fn of(client: &Client, resolved: &Resolved, endpoint: &Endpoint) -> Self {
+        // A claimed ssh has seen the host's own route, and chose us all the same.
+        // So a ProxyCommand that leads back here cannot go round for ever.
+        if sys::env_os(CLAIMED_VARIABLE).is_some() {
+            return Self::Direct;
+        }
+        let mut command = match (resolved.get("proxyjump"), own_command(resolved)) {
+            (Some(hops), _) => jump(client, resolved, hops, endpoint),
+            (None, Some(line)) => {
+                let mut shell = Command::new(sys::env_os("SHELL").unwrap_or("/bin/sh".into()));
+                shell.arg("-c");
+                shell.arg(format!("exec {}", expand(line, resolved, endpoint)));
+                shell
+            }
+            (None, None) => return Self::Direct,
+        };
+        command.env(CLAIMED_VARIABLE, "1");
+        Self::Through(Box::new(command))
+    }
+}
+
+/// The host's ProxyCommand, unless that is hermes-ssh.
+pub fn own_command(resolved: &Resolved) -> Option<&str> {
+    (resolved.get("proxycommand")).filter(|command| !address::is_ours(command))
+}
+
+fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -> Command {
+    let mut ssh = client.command();
+    let (earlier, last) = hops.rsplit_once(',').unwrap_or(("", hops));
+    if !earlier.is_empty() {
+        ssh.args(["-J", earlier]);
+    }
+    if let Some(file) = resolved.line.values(b'F').last() {
+        ssh.arg("-F").arg(file);
+    }
+    ssh.args(
+        resolved
+            .line
+            .flags
+            .iter()
+            .filter_map(|flag| (flag.letter == b'v').then_some("-v")),
+    );
+    ssh.arg(format!("-W[{}]:{}", endpoint.host, endpoint.port));
+    // `ssh -G` writes the last hop as [USER@]HOST[:PORT], and an address in brackets.
+    let has_port = |(_, port): &(&str, &str)| port.parse::<u16>().is_ok();
+    let port = last.rsplit_once(':').filter(has_port);
+    ssh.args(port.map(|(_, port)| format!("-p{port}")));
+    let destination = port.map_or(last, |(destination, _)| destination);
+    ssh.arg("--").arg(destination.replace(['[', ']'], ""));
+    ssh
+}
+
+/// Fills in the tokens that ssh_config(5) allows in a ProxyCommand.
+fn expand(line: &str, resolved: &Resolved, endpoint: &Endpoint) -> String {
+    let (alias, port) = (resolved.alias(), endpoint.port.to_string());
+    let (mut expanded, mut rest) = (String::new(), line);
+    while let Some((before, after)) = rest.split_once('%') {
+        let mut after = after.chars();
+        expanded += before;
+        expanded += match after.next() {
+            Some('h') => &endpoint.host,
+            Some('p') => &port,
+            Some('r') => resolved.user(),
+            Some('n') => &alias,
+            Some('k') => resolved.get("hostkeyalias").unwrap_or(&alias),
+            _ => "%",
+        };
+        rest = after.as_str();
+    }
+    expanded + rest
+}

@@ -1,0 +1,163 @@
+//! The server's side of SSH's transport (RFC 4253), as much of it as an OpenSSH
+//! client on a private pipe needs. It knows nothing of channels.
+
+mod exchange;
+pub mod message;
+mod packet;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::{Buf, Bytes, BytesMut};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::Mutex;
+
+use super::BATCH;
+use exchange::Exchange;
+pub use exchange::{HostKey, Suite};
+use message::{Fields, encode, kind};
+use packet::Direction;
+
+/// ssh reports a closed stdout (`eow@openssh.com`) only to a server whose name starts so.
+const VERSION: &str = "SSH-2.0-OpenSSH_compatible hermes-ssh";
+const LONGEST_VERSION: usize = 255;
+const BY_APPLICATION: u32 = 11;
+
+/// All that a server says which only wants to give a reason.
+pub fn refusal(reason: &str) -> BytesMut {
+    let mut bytes = BytesMut::from(format!("{VERSION}\r\n").as_bytes());
+    Direction::default().seal(&disconnect(reason), &mut bytes);
+    bytes
+}
+
+pub fn disconnect(reason: &str) -> Vec<u8> {
+    encode![kind::DISCONNECT, BY_APPLICATION, reason, ""]
+}
+
+/// Packets to the client.
+pub struct Outbox {
+    pipe: pipe::Sender,
+    direction: Direction,
+    unsent: BytesMut,
+}
+
+impl Outbox {
+    pub fn new(pipe: pipe::Sender) -> Self {
+        Self {
+            pipe,
+            direction: Direction::default(),
+            unsent: format!("{VERSION}\r\n").as_bytes().into(),
+        }
+    }
+
+    pub fn queue(&mut self, payload: &[u8]) {
+        self.direction.seal(payload, &mut self.unsent);
+    }
+
+    /// If this is cancelled, the next call goes on where it stopped.
+    pub async fn flush(&mut self) -> std::io::Result<()> {
+        self.pipe.write_all_buf(&mut self.unsent).await
+    }
+
+    pub async fn send(&mut self, payload: &[u8]) -> std::io::Result<()> {
+        self.queue(payload);
+        self.flush().await
+    }
+}
+
+/// Packets from the client.
+pub struct Inbox {
+    pipe: pipe::Receiver,
+    direction: Direction,
+    unread: BytesMut,
+    exchange: Exchange,
+}
+
+/// The client has closed the connection.
+#[derive(Debug)]
+pub struct Closed;
+
+impl std::fmt::Display for Closed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("ssh closed the connection")
+    }
+}
+
+impl Inbox {
+    pub fn new(pipe: pipe::Receiver, suite: Suite, host_key: HostKey) -> Self {
+        Self {
+            pipe,
+            direction: Direction::default(),
+            unread: BytesMut::new(),
+            exchange: Exchange::new(suite, host_key),
+        }
+    }
+
+    /// Exchanges versions and the first keys. The client has then accepted the host key.
+    pub async fn greet(&mut self, outbox: &Mutex<Outbox>) -> Result<()> {
+        outbox.lock().await.flush().await.context(Closed)?;
+        let end = loop {
+            match self.unread.iter().position(|byte| *byte == b'\n') {
+                Some(end) => break end,
+                None if self.unread.len() > LONGEST_VERSION => bail!("ssh sent no version"),
+                None => self.fill().await?,
+            }
+        };
+        self.exchange.client_version = self.unread[..end].trim_ascii_end().to_vec();
+        self.unread.advance(end + 1);
+        let offer = self.expect(kind::KEXINIT).await?;
+        self.exchange_keys(&offer, outbox).await
+    }
+
+    /// Answers the client's KEXINIT. Nothing else may be sent meanwhile.
+    pub async fn exchange_keys(&mut self, offer: &[u8], outbox: &Mutex<Outbox>) -> Result<()> {
+        let mut outbox = outbox.lock().await;
+        let own_offer = self.exchange.offer();
+        outbox.send(&own_offer).await.context(Closed)?;
+        let share = self.expect(kind::KEX_INIT).await?;
+        let agreed = self.exchange.answer(offer, &own_offer, &share)?;
+        outbox.queue(&agreed.reply);
+        outbox.send(&[kind::NEWKEYS]).await.context(Closed)?;
+        outbox.direction.cipher = agreed.outgoing;
+        self.expect(kind::NEWKEYS).await?;
+        self.direction.cipher = agreed.incoming;
+        Ok(())
+    }
+
+    /// Leads the client up to its first attempt to authenticate, which is left unanswered.
+    pub async fn await_login(&mut self, outbox: &Mutex<Outbox>) -> Result<()> {
+        let request = self.expect(kind::SERVICE_REQUEST).await?;
+        let accept = encode![kind::SERVICE_ACCEPT, Fields::of(&request).bytes()?];
+        outbox.lock().await.send(&accept).await.context(Closed)?;
+        self.expect(kind::USERAUTH_REQUEST).await.map(drop)
+    }
+
+    /// The next payload, if all of it is here. None is empty.
+    pub fn take(&mut self) -> Result<Option<Bytes>> {
+        while let Some(payload) = self.direction.open(&mut self.unread)? {
+            match payload[0] {
+                kind::DISCONNECT => bail!(Closed),
+                kind::IGNORE | kind::UNIMPLEMENTED | kind::DEBUG => {}
+                _ => return Ok(Some(payload)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for more bytes.
+    pub async fn fill(&mut self) -> Result<()> {
+        self.unread.reserve(BATCH);
+        let count = self.pipe.read_buf(&mut self.unread).await;
+        ensure!(count.context(Closed)? > 0, Closed);
+        Ok(())
+    }
+
+    async fn expect(&mut self, wanted: u8) -> Result<Bytes> {
+        loop {
+            match self.take()? {
+                Some(payload) if payload[0] == wanted => return Ok(payload),
+                Some(payload) => bail!("ssh sent message {} in place of {wanted}", payload[0]),
+                None => self.fill().await?,
+            }
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Makes the caller trust our end of the local leg, for one handshake.
+//!
+//! A key made for this connection is certified by a second one, which is then
+//! destroyed. The second's public half stands in `known_hosts2` as the host's
+//! authority until the caller has looked. A line left behind vouches for nothing.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use russh::keys::ssh_key::certificate::{Builder, CertType};
+use russh::keys::{Algorithm, PrivateKey};
+
+use super::transport::HostKey;
+use crate::ssh::keys::expand_tilde;
+use crate::ssh::resolve::Resolved;
+use crate::sys::{self, files, process};
+
+/// ssh reads this file by default, and adds keys only to the first of its files.
+const FILE_NAME: &str = "known_hosts2";
+const MARK: &str = " hermes-ssh-proxy:";
+/// On each of our lines in a file that is there only for them.
+const OWN_FILE: &str = " own-file";
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Our line in the file. It is taken out when this is dropped.
+pub struct Voucher {
+    file: PathBuf,
+    line: String,
+}
+
+/// Makes a host key that the ssh with process id `caller` accepts for this host.
+/// Fails with words that follow "because".
+pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, Voucher)> {
+    for (keyword, needed) in [
+        ("HostKeyAlgorithms", HostKey::ALGORITHM),
+        ("CASignatureAlgorithms", Algorithm::Ed25519.as_str()),
+    ] {
+        let allowed = resolved.get(&keyword.to_ascii_lowercase());
+        let is_allowed = allowed.is_some_and(|all| all.split(',').any(|name| name == needed));
+        ensure!(is_allowed, "{keyword} lacks {needed}");
+    }
+    let file = second_file(resolved.get("userknownhostsfile").unwrap_or_default())
+        .context("UserKnownHostsFile does not name ~/.ssh/known_hosts2 after its first file")?;
+    let alias = resolved.all("hostkeyalias").next();
+    let principal = alias.unwrap_or(resolved.host_name());
+    let is_literal = |c: char| c.is_ascii_graphic() && !"*?!,#|".contains(c);
+    ensure!(
+        principal.chars().all(is_literal),
+        "its name reads as a pattern"
+    );
+    let name = match (alias, resolved.port()) {
+        (Some(_), _) | (None, "22") => principal.to_owned(),
+        (None, port) => format!("[{principal}]:{port}"),
+    };
+
+    let mut random = rand::rng();
+    let authority = PrivateKey::random(&mut random, Algorithm::Ed25519)?;
+    let key = PrivateKey::random(&mut random, Algorithm::Ed25519)?;
+    let for_ever = i64::MAX.cast_unsigned();
+    let mut request = Builder::new_with_random_nonce(&mut random, &key, 0, for_ever)?;
+    request.cert_type(CertType::Host)?.key_id("hermes-ssh")?;
+    request.valid_principal(principal)?;
+    let certificate = request.sign(&authority)?.to_bytes()?;
+
+    let public = authority.public_key().to_openssh()?;
+    let owner = format!("{}:{}", sys::short_host_name(), process::token(caller));
+    let line = format!("@cert-authority {name} {public}{MARK}{owner}");
+    let voucher = Voucher { file, line };
+    (voucher.add()).with_context(|| format!("{} cannot be written", voucher.file.display()))?;
+    Ok((HostKey { key, certificate }, voucher))
+}
+
+/// `ssh -G` joins the names with spaces, which a name may hold too.
+fn second_file(names: &str) -> Option<PathBuf> {
+    let starts: Vec<_> = (names.match_indices(' ').map(|(at, _)| at + 1))
+        .filter(|start| names[*start..].starts_with(['/', '~']))
+        .collect();
+    let ends = starts.iter().map(|start| start - 1).chain([names.len()]);
+    let mut files =
+        ([0].iter().chain(&starts).zip(ends)).map(|(start, end)| expand_tilde(&names[*start..end]));
+    let real = |file: &Path| fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
+    let first = real(&files.next()?);
+    files.find(|file| {
+        let is_usable = file.is_file() || !file.exists();
+        file.ends_with(FILE_NAME) && is_usable && real(file) != first
+    })
+}
+
+impl Voucher {
+    fn add(&self) -> io::Result<()> {
+        let _lock = self.lock()?;
+        let rest = self.sweep()?;
+        let is_own_file = fs::symlink_metadata(&self.file).is_err() || is_own_file(&rest);
+        let start = if rest.last().is_none_or(|end| *end == b'\n') {
+            ""
+        } else {
+            "\n"
+        };
+        let line = format!(
+            "{start}{}{}\n",
+            self.line,
+            if is_own_file { OWN_FILE } else { "" }
+        );
+        let mut options = File::options();
+        options.append(true).create(true).mode(0o600);
+        options.open(&self.file)?.write_all(line.as_bytes())
+    }
+
+    /// Locks the folder, as the file comes and goes. ssh reads without a lock.
+    fn lock(&self) -> io::Result<File> {
+        let folder = self.file.parent().unwrap_or(Path::new("/"));
+        if folder.ends_with(".ssh") {
+            files::create_private_dir(folder)?;
+        }
+        let (folder, start) = (File::open(folder)?, Instant::now());
+        loop {
+            match folder.try_lock() {
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                locked => return Ok(locked.map(|()| folder)?),
+            }
+        }
+    }
+
+    /// Takes out this line and those whose ssh has ended, and returns the rest.
+    /// A reader finds every other line whole, whenever it looks.
+    fn sweep(&self) -> io::Result<Vec<u8>> {
+        let before = match fs::read(&self.file) {
+            Err(error) if files::is_missing(&error) => return Ok(Vec::new()),
+            read => read?,
+        };
+        let is_kept = |line: &&[u8]| !line.starts_with(self.line.as_bytes()) && !is_abandoned(line);
+        let lines = before.split_inclusive(|byte| *byte == b'\n');
+        let rest = lines.filter(is_kept).collect::<Vec<_>>().concat();
+        if rest.is_empty() && is_own_file(&before) {
+            fs::remove_file(&self.file)?;
+        } else if !before.starts_with(&rest) {
+            files::write_atomically(&self.file, &rest)?;
+        } else if rest.len() < before.len() {
+            let file = File::options().write(true).open(&self.file)?;
+            file.set_len(rest.len() as u64)?;
+        }
+        Ok(rest)
+    }
+}
+
+impl Drop for Voucher {
+    fn drop(&mut self) {
+        // If this fails, the next connection sweeps the line up.
+        let _ = self.lock().and_then(|_lock| self.sweep());
+    }
+}
+
+fn is_own_file(content: &[u8]) -> bool {
+    (String::from_utf8_lossy(content).lines()).any(|l| l.contains(MARK) && l.ends_with(OWN_FILE))
+}
+
+/// In a home that machines share, each can judge only its own lines.
+fn is_abandoned(line: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(line);
+    let owner = line.split_once(MARK).and_then(|(_, rest)| {
+        let owner = rest.split_whitespace().next()?;
+        owner.rsplit_once(':')
+    });
+    owner.is_some_and(|(host, ssh)| host == sys::short_host_name() && !process::is_running(ssh))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_later_known_hosts2_is_written_to() {
+        for (names, file) in [
+            ("/n/known_hosts /n/known_hosts2", Some("/n/known_hosts2")),
+            (
+                "/n/a b/one /n/a b/known_hosts2 /n/3",
+                Some("/n/a b/known_hosts2"),
+            ),
+            ("/dev/null /n/known_hosts2", Some("/n/known_hosts2")),
+            ("/n/known_hosts2", None),
+            ("/n/known_hosts2 /n/known_hosts2", None),
+            ("/n/own /n/known_hosts", None),
+            ("", None),
+        ] {
+            assert_eq!(second_file(names), file.map(PathBuf::from), "{names}");
+        }
+    }
+}

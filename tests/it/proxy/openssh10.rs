@@ -1,0 +1,53 @@
+//! The same with a current OpenSSH as the client.
+
+use std::io::Write;
+
+use super::{BLOCK, TASK, UNLIKE_PLAIN_SSH, assert_nothing_left, prepend_to_config};
+use crate::assert_has;
+use crate::lab::{Lab, Mode};
+use crate::parity::{self, terminal};
+
+/// A parity lab whose `ssh` is OpenSSH 10, if that is installed.
+fn lab() -> Option<Lab> {
+    let prefix = std::env::var("HERMES_TEST_TOOLS").unwrap_or_default() + "/openssh";
+    if !std::fs::exists(format!("{prefix}/bin/ssh")).unwrap() {
+        // Not eprintln!, which the harness hides when a test passes.
+        let note = "\nNOT TESTED: OpenSSH 10 is missing; tests/run installs it where there is micromamba\n";
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
+        return None;
+    }
+    let lab = parity::lab(Mode::Proxy);
+    let switch = "ln -s \"$1\"/bin/{ssh,scp,sftp} /run/lab/bin && mount --bind /etc/ssh \"$1/etc\" && ssh -V";
+    assert_has!(lab.sh_with(switch, &[&prefix]).stderr, "OpenSSH_10.");
+    Some(lab)
+}
+
+#[test]
+fn scripts_behave_as_in_plain_ssh() {
+    let Some(lab) = lab() else { return };
+    parity::compare_scripts_in(&lab, Mode::Proxy, &UNLIKE_PLAIN_SSH);
+}
+
+#[test]
+fn the_terminal_behaves_as_in_plain_ssh() {
+    let Some(lab) = lab() else { return };
+    terminal::login_and_resize(&lab);
+    terminal::interrupt_a_command(&lab);
+    terminal::password_prompt(&lab);
+}
+
+#[test]
+fn context_arrives_over_a_post_quantum_local_leg_with_no_warning() {
+    let Some(lab) = lab() else { return };
+    lab.set_mode(Mode::Plain);
+    lab.ok("sed -i /KexAlgorithms/d /etc/ssh/ssh_config");
+    prepend_to_config(&lab, &format!("{BLOCK}Host web1\n  ProxyJump bastion\n"));
+    let output = lab.sh(&format!("ssh -P tag -o RekeyLimit=100K web1 '{TASK}; head -c 999999 /dev/zero | tr \"\\0\" \"\\n\"' | uniq"));
+    assert_eq!((&*output.stdout, &*output.stderr), ("parity\n\n", ""));
+    assert_has!(
+        lab.sh("ssh -v web1 true").stderr,
+        "algorithm: mlkem768x25519-sha256"
+    );
+    lab.ok("scp .ssh/config web1:");
+    assert_nothing_left(&lab);
+}

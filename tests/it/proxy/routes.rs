@@ -1,0 +1,117 @@
+//! Under the block from `setup --proxy`, each host keeps its own way there.
+
+use super::{BLOCK, TASK, assert_nothing_left, lab_in, prepend_to_config};
+use crate::assert_has;
+use crate::lab::{Lab, Mode, Server};
+
+/// `jumped` has a ProxyJump and `piped` a ProxyCommand, both by way of the returned bastion.
+pub fn lab_with_bastion() -> (Lab, Server) {
+    let (lab, _) = lab_in(Mode::Plain);
+    let bastion = lab.server("bastion");
+    lab.server("jumped");
+    lab.append(".ssh/config", "  ProxyJump bastion\n");
+    lab.server("piped");
+    lab.append(
+        ".ssh/config",
+        "  ProxyCommand ssh -W %h:%p bastion # %n %r %%\n",
+    );
+    (lab, bastion)
+}
+
+#[test]
+fn every_kind_of_connection_goes_through_the_hosts_bastion() {
+    let (lab, bastion) = lab_with_bastion();
+    prepend_to_config(&lab, BLOCK);
+    let mut logins = 0;
+    for host in ["jumped", "piped"] {
+        for (command, shows) in [
+            (format!("ssh {host} {TASK}"), "deploy\n"),
+            (format!("hermes-ssh {host} {TASK}"), "deploy\n"),
+            (format!("HERMES_SSH_DISABLE=1 ssh {host} whoami"), host),
+            (format!("echo pwd | sftp -b - {host}"), host),
+            (format!("hermes-anchor install {host} 2>&1"), host),
+        ] {
+            assert_has!(lab.ok(&command), shows);
+            logins += 1;
+            assert_eq!(bastion.logins(&lab), logins, "{command}");
+        }
+    }
+    assert_eq!(lab.ok(&format!("ssh web1 {TASK}")), "deploy\n");
+    lab.settings("[[host]]\nmatch = '*'\nsend = 'none'");
+    assert_eq!(lab.ok("ssh jumped whoami"), "jumped\n");
+    assert_eq!(bastion.logins(&lab), logins + 1);
+    assert_nothing_left(&lab);
+    let hosts: Vec<_> = lab
+        .log()
+        .iter()
+        .map(|record| record["host"].clone())
+        .collect();
+    assert_eq!(
+        hosts,
+        ["jumped", "jumped", "piped", "piped", "web1", "jumped"]
+    );
+}
+
+#[test]
+fn a_host_has_one_address_with_and_without_the_proxy() {
+    let (lab, _) = lab_with_bastion();
+    // Only `install` opens the way for this variable, and it is remembered by address.
+    lab.ok("hermes-anchor install web1 jumped piped");
+    let assert_known = || {
+        for ssh in ["ssh", "hermes-ssh"] {
+            for host in ["web1", "jumped", "piped"] {
+                assert_has!(
+                    lab.ok(&format!("{ssh} {host} hermes_context")),
+                    "mission=far"
+                );
+            }
+        }
+    };
+    lab.ok("hermes-anchor mission far");
+    prepend_to_config(&lab, BLOCK);
+    assert_known();
+    // Now the block hides a second line of ours.
+    lab.set_mode(Mode::Proxy);
+    assert_known();
+}
+
+#[test]
+fn a_chain_of_jumps_keeps_its_users_ports_and_config_file() {
+    let (lab, bastion) = lab_with_bastion();
+    let config = lab.read(".ssh/config");
+    let chain = "Host piped\n  ProxyJump jumped,bastion@127.0.0.1:2202\n";
+    lab.write("other", format!("{BLOCK}{chain}{config}"));
+    lab.write(".ssh/config", "");
+    assert_eq!(lab.ok(&format!("ssh -F other piped {TASK}")), "deploy\n");
+    assert_eq!(bastion.logins(&lab), 2);
+    lab.ok("scp -F other other piped:");
+    assert_eq!(bastion.logins(&lab), 4);
+}
+
+#[test]
+fn a_proxy_command_that_leads_back_to_us_does_not_loop() {
+    let (lab, web1) = lab_in(Mode::Plain);
+    lab.append(
+        ".ssh/config",
+        "  ProxyCommand env hermes-ssh --proxy %h %p\n",
+    );
+    assert_eq!(lab.ok(&format!("ssh web1 {TASK}")), "deploy\n");
+    lab.ok("scp .ssh/config web1:");
+    assert_eq!(web1.logins(&lab), 2);
+}
+
+#[test]
+fn a_bastion_that_is_down_is_not_gone_around() {
+    let (lab, bastion) = lab_with_bastion();
+    prepend_to_config(&lab, BLOCK);
+    bastion.stop(&lab);
+    for command in [
+        "ssh jumped true",
+        "ssh piped true",
+        "sftp jumped",
+        "sftp piped",
+    ] {
+        assert_has!(lab.fails(command), "port 2202: Connection refused");
+    }
+    assert_nothing_left(&lab);
+}

@@ -6,27 +6,21 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::Path;
 
 use anyhow::{Result, bail};
 
 use super::caller::Endpoint;
+use super::config_text;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
-use crate::sys::files;
 use crate::trip::address;
-
-/// OpenSSH's own limit on nested `Include`s.
-const DEEPEST_INCLUDE: usize = 16;
 
 /// The settings of the host at `endpoint`. It fails where a guess might reach another machine.
 pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resolved>> {
     let ask = |alias: &str| Resolved::ask(client.command(), &["--", alias].map(OsString::from));
-    let mut aliases = BTreeSet::new();
     let host = endpoint.host.to_ascii_lowercase();
-    let config = expand_tilde("~/.ssh/config");
-    gather(&config, &host, DEEPEST_INCLUDE, &mut aliases);
+    let aliases = likely_aliases(&host);
     let mut found = (aliases.iter().filter_map(|alias| ask(alias))).filter(|resolved| {
         resolved.host_name().eq_ignore_ascii_case(&host)
             && resolved.port() == endpoint.port.to_string()
@@ -46,34 +40,18 @@ pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resol
     Ok(Some(first))
 }
 
-/// Adds the aliases whose `HostName` is `host`, and those that `host` may be made from with `%h`.
-fn gather(file: &Path, host: &str, depth_left: usize, aliases: &mut BTreeSet<String>) {
-    let text = files::read_text(file).ok().flatten().unwrap_or_default();
-    let mut block = Vec::new();
-    for line in text.lines() {
-        let is_separator = |c: char| c == '=' || c.is_whitespace();
-        let (keyword, rest) = line.trim().split_once(is_separator).unwrap_or_default();
-        let mut values = shlex::split(rest.trim_start_matches(is_separator)).unwrap_or_default();
-        match keyword.to_ascii_lowercase().as_str() {
-            "host" => {
-                values.retain(|alias| !alias.contains(['*', '?', '!']));
-                block = values;
-                let is_part = |alias: &&String| host.contains(&alias.to_ascii_lowercase());
-                aliases.extend(block.iter().filter(is_part).cloned());
-            }
-            "hostname" if values.iter().any(|name| name.eq_ignore_ascii_case(host)) => {
-                aliases.extend(block.iter().cloned());
-            }
-            "include" if depth_left > 0 => {
-                for pattern in values {
-                    let pattern = expand_tilde("~/.ssh").join(expand_tilde(&pattern));
-                    let paths = glob::glob(&pattern.to_string_lossy()).into_iter().flatten();
-                    for path in paths.flatten() {
-                        gather(&path, host, depth_left - 1, aliases);
-                    }
-                }
-            }
-            _ => {}
+/// The aliases whose `HostName` is `host`, and those that `host` may be made from with `%h`.
+fn likely_aliases(host: &str) -> BTreeSet<String> {
+    let (mut aliases, mut block) = (BTreeSet::new(), Vec::new());
+    for (keyword, mut values) in config_text::read(&expand_tilde(config_text::USERS_FILE)) {
+        if keyword == "host" {
+            values.retain(|alias| !alias.contains(['*', '?', '!']));
+            block = values;
+            let is_part = |alias: &&String| host.contains(&alias.to_ascii_lowercase());
+            aliases.extend(block.iter().filter(is_part).cloned());
+        } else if keyword == "hostname" && values.iter().any(|v| v.eq_ignore_ascii_case(host)) {
+            aliases.extend(block.iter().cloned());
         }
     }
+    aliases
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{MsgFlags, recv};
 
-use crate::ssh::locate::Client;
+use crate::ssh::locate::{BUILTIN_NAME, Client};
 use crate::ssh::resolve::Resolved;
 use crate::sys::linux;
 use crate::trip::Terminals;
@@ -46,7 +46,7 @@ impl Endpoint {
 /// How a ProxyCommand was started.
 pub struct Call {
     pub endpoint: Option<Endpoint>,
-    /// `None` for any caller but OpenSSH.
+    /// `None` for any other caller.
     pub parent: Option<Parent>,
 }
 
@@ -72,7 +72,7 @@ impl Call {
     }
 }
 
-/// The OpenSSH client that started us.
+/// The ssh that started us: OpenSSH, or the built-in client, whose connections are claimed.
 pub struct Parent {
     pub pid: u32,
     pub client: Client,
@@ -88,14 +88,16 @@ impl Parent {
         // A LocalCommand is ssh's child too, but shares its stdin.
         let shares_stdin = fs::metadata(linux::descriptor(pid, 0))
             .is_ok_and(|its| (its.dev(), its.ino()) == (our_stdin.dev(), our_stdin.ino()));
-        if !program.ends_with("ssh") || shares_stdin {
-            return None;
-        }
-        Some(Self {
-            pid,
-            client: Client::OpenSsh(program),
-            args: linux::command_line(pid)?.get(1..)?.to_vec(),
-        })
+        let mut line = linux::command_line(pid)
+            .filter(|_| !shares_stdin)?
+            .into_iter();
+        let client = match line.next()? {
+            name if name == BUILTIN_NAME => Client::Builtin(program),
+            _ if program.ends_with("ssh") => Client::OpenSsh(program),
+            _ => return None,
+        };
+        let args = line.collect();
+        Some(Self { pid, client, args })
     }
 
     pub fn terminals(&self) -> Terminals {

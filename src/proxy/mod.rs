@@ -6,6 +6,7 @@
 
 mod aliases;
 mod caller;
+mod config_text;
 mod copy;
 mod dial;
 mod ending;

@@ -7,13 +7,30 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use anyhow::{Error, Result, bail, ensure};
 
 use super::caller::{Endpoint, Parent};
+use super::config_text;
 use crate::config::Paths;
 use crate::context::text;
+use crate::ssh::keys::expand_tilde;
 use crate::ssh::resolve::Resolved;
 use crate::sys::{self, files, linux};
 
+/// Settings that only the caller acts on, by the start of their names.
+const CALLERS_SETTINGS: [&str; 11] = [
+    "sessiontype",
+    "requesttty",
+    "remotecommand",
+    "sendenv",
+    "setenv",
+    "control",
+    "localcommand",
+    "permitlocalcommand",
+    "localforward",
+    "remoteforward",
+    "dynamicforward",
+];
+
 /// Fails with words that follow "because".
-pub fn check(resolved: &Resolved, named: Option<&Endpoint>) -> Result<()> {
+pub fn check(parent: &Parent, resolved: &Resolved, named: Option<&Endpoint>) -> Result<()> {
     // The first session of such a master may be any client's.
     ensure!(!persists(resolved), "ControlPersist shares its connection");
     let x11 = resolved.is_on("forwardx11") && sys::env_os("DISPLAY").is_some();
@@ -39,7 +56,42 @@ pub fn check(resolved: &Resolved, named: Option<&Endpoint>) -> Result<()> {
         named.is_none_or(|named| *named == configured),
         "its ProxyCommand names another host or port than %h %p"
     );
+    ensure!(
+        !depends_on_session_type(parent, resolved),
+        "`Match sessiontype` changes how it is reached"
+    );
     Ok(())
+}
+
+/// The second ssh opens no session, and must get the same settings all the same.
+fn depends_on_session_type(parent: &Parent, resolved: &Resolved) -> bool {
+    let files = resolved.line.values(b'F').last().map_or_else(
+        || {
+            vec![
+                expand_tilde(config_text::USERS_FILE),
+                "/etc/ssh/ssh_config".into(),
+            ]
+        },
+        |file| vec![file.into()],
+    );
+    let is_criterion = |word: &String| word.to_ascii_lowercase().contains("sessiontype");
+    let mut lines = files.iter().flat_map(|file| config_text::read(file));
+    if !lines.any(|(keyword, words)| keyword == "match" && words.iter().any(is_criterion)) {
+        return false;
+    }
+    let of_connection = |resolved: &Resolved| {
+        let is_callers = |line: &&str| CALLERS_SETTINGS.iter().any(|key| line.starts_with(key));
+        Vec::from_iter(
+            resolved
+                .config
+                .lines()
+                .filter(|line| !is_callers(line))
+                .map(str::to_owned),
+        )
+    };
+    let args = [&["-N".into()], &parent.args[..]].concat();
+    Resolved::ask(parent.client.command(), &args)
+        .is_none_or(|second| of_connection(&second) != of_connection(resolved))
 }
 
 /// Whether the caller becomes a master that goes on in the background.

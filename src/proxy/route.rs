@@ -22,7 +22,12 @@ impl Route {
             return Self::Direct;
         }
         let mut command = match (resolved.get("proxyjump"), own_command(resolved)) {
-            (Some(hops), _) => jump(client, resolved, hops, endpoint),
+            (Some(hops), _) => jump(
+                client,
+                resolved,
+                &expand(hops, resolved, endpoint),
+                endpoint,
+            ),
             (None, Some(line)) => {
                 let mut shell = Command::new(sys::env_os("SHELL").unwrap_or("/bin/sh".into()));
                 shell.arg("-c");
@@ -67,7 +72,7 @@ fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -
     ssh
 }
 
-/// Fills in the tokens that ssh_config(5) allows in a ProxyCommand.
+/// Fills in the tokens that ssh_config(5) allows in a ProxyCommand or a ProxyJump.
 fn expand(line: &str, resolved: &Resolved, endpoint: &Endpoint) -> String {
     let (alias, port) = (resolved.alias(), endpoint.port.to_string());
     let (mut expanded, mut rest) = (String::new(), line);

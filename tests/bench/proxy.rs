@@ -1,5 +1,6 @@
 //! The ProxyCommand: relayed, and passed through.
 
+use std::fs::File;
 use std::io::Read;
 use std::process::Stdio;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use crate::lab::{Lab, Mode};
 use crate::measure::{self, Goal, command, pairs};
 
 const PROXIED: &str = "ssh -o ProxyCommand=hermes-ssh";
+const UPLOAD: &str = "head -c 1000000000 >/dev/null";
 const DOWNLOAD: &str = "head -c 1000000000 /dev/zero";
 
 pub fn run() {
@@ -46,13 +48,27 @@ pub fn run() {
     );
     beside(8, "private", DOWNLOAD)
         .speed_ratio("bulk speed passed through / plain ssh", Goal::AtLeast(0.9));
+    let upload = |ssh: &str| {
+        let mut ssh = command(&lab, &format!("{ssh} '{UPLOAD}'"));
+        ssh.stdin(File::open("/dev/zero").unwrap());
+        ssh
+    };
+    pairs(
+        8,
+        &mut upload(&format!("{PROXIED} web1")),
+        &mut upload("ssh bare"),
+    )
+    .speed_ratio(
+        "upload speed through the ProxyCommand / plain ssh",
+        Goal::AtLeast(0.7),
+    );
     memory(&lab);
 }
 
 /// Data flows both ways at full speed, and then nobody reads it.
 fn memory(lab: &Lab) {
     let mut ssh = command(lab, &format!("{PROXIED} web1 cat"));
-    ssh.stdin(std::fs::File::open("/dev/zero").unwrap());
+    ssh.stdin(File::open("/dev/zero").unwrap());
     let mut ssh = ssh.stdout(Stdio::piped()).spawn().unwrap();
     let mut fast = ssh.stdout.as_mut().unwrap().take(300_000_000);
     std::io::copy(&mut fast, &mut std::io::sink()).unwrap();

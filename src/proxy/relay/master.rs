@@ -57,6 +57,8 @@ pub fn command(client: &Client, resolved: &Resolved, socket: &Path) -> Command {
         }
     }
     ssh.arg("--").args(&resolved.line.destination);
+    // With -N it is not run, but `Match command` looks at it.
+    ssh.args(resolved.line.command_words());
     for name in wire::VARIABLES {
         ssh.env_remove(name);
     }

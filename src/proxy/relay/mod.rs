@@ -54,7 +54,7 @@ pub struct Relay {
 impl Relay {
     /// Fails with words that follow "because". The connection can then still be copied.
     pub fn prepare(parent: &Parent, resolved: &Resolved, named: Option<&Endpoint>) -> Result<Self> {
-        obstacle::check(resolved, named)?;
+        obstacle::check(parent, resolved, named)?;
         let suite = Suite::choose(resolved)?;
         let sockets = Sockets::new()?;
         let (host_key, voucher) = trust::establish(resolved, parent.pid)?;

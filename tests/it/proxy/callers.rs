@@ -1,7 +1,7 @@
 //! Who may start us: ssh, tools that run ssh, other SSH clients, and people.
 
 use super::routes::lab_with_bastion;
-use super::{BLOCK, TASK, assert_nothing_left, lab, lab_in, prepend_to_config};
+use super::{SET_UP, TASK, assert_nothing_left, lab, lab_in, prepend_to_config};
 use crate::lab::{Lab, Mode, Output};
 use crate::{assert_has, assert_lacks};
 
@@ -46,7 +46,7 @@ fn other_clients_keep_the_hosts_bastion_under_the_block() {
     let (lab, bastion) = lab_with_bastion();
     // Paramiko skips the block, and so needs no `invoke` to run its `exec`.
     lab.ok("sed -i 's/ #.*//' .ssh/config");
-    prepend_to_config(&lab, BLOCK);
+    lab.ok(SET_UP);
     assert_eq!(paramiko(&lab, "web1", "").stdout, "web1\n");
     assert_eq!(paramiko(&lab, "piped", "").stdout, "piped\n");
     assert_eq!(bastion.logins(&lab), 1);

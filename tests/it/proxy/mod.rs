@@ -27,11 +27,8 @@ const UNLIKE_PLAIN_SSH: [&str; 5] = [
 /// A remote command that prints the task, or fails.
 const TASK: &str = "printenv X-Hermes-Task";
 
-/// What `hermes-anchor setup --proxy` puts at the top of ~/.ssh/config.
-const BLOCK: &str = r#"Match originalhost "*,![!/]*" !exec "printenv HERMES_SSH_CLAIMED"
-    ProxyCommand /run/lab/bin/hermes-ssh --proxy %h %p
-Match all
-"#;
+/// Puts the block that covers every host at the top of ~/.ssh/config.
+const SET_UP: &str = "hermes-anchor setup --proxy --yes";
 
 /// A lab in `mode` with the task `deploy`, and a `web1` that has no hook.
 fn lab_in(mode: Mode) -> (Lab, Server) {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{BLOCK, TASK, UNLIKE_PLAIN_SSH, assert_nothing_left, prepend_to_config};
+use super::{SET_UP, TASK, UNLIKE_PLAIN_SSH, assert_nothing_left, prepend_to_config};
 use crate::assert_has;
 use crate::lab::{Lab, Mode};
 use crate::parity::{self, terminal};
@@ -41,7 +41,8 @@ fn context_arrives_over_a_post_quantum_local_leg_with_no_warning() {
     let Some(lab) = lab() else { return };
     lab.set_mode(Mode::Plain);
     lab.ok("sed -i /KexAlgorithms/d /etc/ssh/ssh_config");
-    prepend_to_config(&lab, &format!("{BLOCK}Host web1\n  ProxyJump bastion\n"));
+    prepend_to_config(&lab, "Host web1\n  ProxyJump bastion\n");
+    lab.ok(SET_UP);
     let output = lab.sh(&format!("ssh -P tag -o RekeyLimit=100K web1 '{TASK}; head -c 999999 /dev/zero | tr \"\\0\" \"\\n\"' | uniq"));
     assert_eq!((&*output.stdout, &*output.stderr), ("parity\n\n", ""));
     assert_has!(
@@ -50,4 +51,29 @@ fn context_arrives_over_a_post_quantum_local_leg_with_no_warning() {
     );
     lab.ok("scp .ssh/config web1:");
     assert_nothing_left(&lab);
+}
+
+#[test]
+fn settings_that_depend_on_the_command_lead_to_the_right_host() {
+    let Some(lab) = lab() else { return };
+    let to_bastion = "  Port 2202\n  User bastion\n";
+    let config = lab.read(".ssh/config");
+    for (lines, shows) in [
+        (
+            format!("Match command \"whoami*\"\n{to_bastion}"),
+            "bastion\nparity\n",
+        ),
+        (format!("Match sessiontype exec\n{to_bastion}"), "bastion\n"),
+        (
+            "Match sessiontype exec\n  SetEnv LC_A=b\n".into(),
+            "web1\nparity\n",
+        ),
+    ] {
+        lab.write(".ssh/config", format!("{lines}{config}"));
+        assert_eq!(
+            lab.sh(&format!("ssh web1 'whoami; {TASK}'")).stdout,
+            shows,
+            "{lines}"
+        );
+    }
 }

@@ -1,6 +1,6 @@
 //! Under the block from `setup --proxy`, each host keeps its own way there.
 
-use super::{BLOCK, TASK, assert_nothing_left, lab_in, prepend_to_config};
+use super::{SET_UP, TASK, assert_nothing_left, lab_in, prepend_to_config};
 use crate::assert_has;
 use crate::lab::{Lab, Mode, Server};
 
@@ -21,7 +21,7 @@ pub fn lab_with_bastion() -> (Lab, Server) {
 #[test]
 fn every_kind_of_connection_goes_through_the_hosts_bastion() {
     let (lab, bastion) = lab_with_bastion();
-    prepend_to_config(&lab, BLOCK);
+    lab.ok(SET_UP);
     let mut logins = 0;
     for host in ["jumped", "piped"] {
         for (command, shows) in [
@@ -68,7 +68,7 @@ fn a_host_has_one_address_with_and_without_the_proxy() {
         }
     };
     lab.ok("hermes-anchor mission far");
-    prepend_to_config(&lab, BLOCK);
+    lab.ok(SET_UP);
     assert_known();
     // Now the block hides a second line of ours.
     lab.set_mode(Mode::Proxy);
@@ -78,10 +78,9 @@ fn a_host_has_one_address_with_and_without_the_proxy() {
 #[test]
 fn a_chain_of_jumps_keeps_its_users_ports_and_config_file() {
     let (lab, bastion) = lab_with_bastion();
-    let config = lab.read(".ssh/config");
-    let chain = "Host piped\n  ProxyJump jumped,bastion@127.0.0.1:2202\n";
-    lab.write("other", format!("{BLOCK}{chain}{config}"));
-    lab.write(".ssh/config", "");
+    let chain = "Host piped\n  ProxyJump jumped,bastion@%h:2202\n";
+    prepend_to_config(&lab, chain);
+    lab.ok(&format!("{SET_UP} && mv .ssh/config other"));
     assert_eq!(lab.ok(&format!("ssh -F other piped {TASK}")), "deploy\n");
     assert_eq!(bastion.logins(&lab), 2);
     lab.ok("scp -F other other piped:");
@@ -103,7 +102,7 @@ fn a_proxy_command_that_leads_back_to_us_does_not_loop() {
 #[test]
 fn a_bastion_that_is_down_is_not_gone_around() {
     let (lab, bastion) = lab_with_bastion();
-    prepend_to_config(&lab, BLOCK);
+    lab.ok(SET_UP);
     bastion.stop(&lab);
     for command in [
         "ssh jumped true",
@@ -114,4 +113,15 @@ fn a_bastion_that_is_down_is_not_gone_around() {
         assert_has!(lab.fails(command), "port 2202: Connection refused");
     }
     assert_nothing_left(&lab);
+}
+
+#[test]
+fn the_built_in_client_gets_through_the_line_and_the_block() {
+    let (lab, bastion) = lab_with_bastion();
+    let command = |host| format!("HERMES_SSH_ENGINE=builtin hermes-ssh {host} {TASK}");
+    lab.set_mode(Mode::Proxy);
+    assert_eq!(lab.ok(&command("web1")), "deploy\n");
+    lab.ok(SET_UP);
+    assert_eq!(lab.ok(&command("jumped")), "deploy\n");
+    assert_eq!((lab.log().len(), bastion.logins(&lab)), (2, 1));
 }

@@ -84,6 +84,9 @@ impl Message {
             "SessionStart" => Kind::Start,
             "SubagentStart" if has_reader => Kind::Start,
             "SubagentStart" if self.agent_id.is_some() => Kind::Show,
+            "UserPromptSubmit" if self.agent_id.is_some() && has_reader => {
+                Kind::Delegated(self.prompt.clone()?)
+            }
             "UserPromptSubmit" => Kind::Prompt(self.prompt.clone()?),
             "PreToolUse" if self.tool_name == "Bash" => Kind::Command(self.input("command").pop()?),
             "PostToolUse" | "PostToolUseFailure" if !self.tool_name.is_empty() => {

@@ -15,7 +15,7 @@ use words::{Class, Word};
 const ENOUGH: usize = 50;
 /// And is cut here.
 const LONGEST: usize = 120;
-/// A message that refers back needs this many words of its own to be a new topic.
+/// A message that answers or refers back needs this many words of its own to be a new topic.
 const DESPITE_REFERENCE: usize = 4;
 
 /// The task after `message`, or `None` if it stays `current`.
@@ -88,10 +88,7 @@ impl Request {
                 .unwrap_or(sentence.len());
             let clause = words.iter().take_while(|word| word.start < clause_end);
             let count = match clause.clone().any(Word::is_content) {
-                true => words
-                    .iter()
-                    .take_while(|word| word.class.leads_in())
-                    .count(),
+                true => lead_in(&words, sentence),
                 false => clause.count(),
             };
             if count == 0 {
@@ -122,8 +119,7 @@ impl Request {
             || words.first().is_some_and(|word| word.class == Class::Hint);
         match self.lead_in.contains(&Class::Turn) {
             true => new >= if refers_back { 2 } else { 1 },
-            false if answers => new > DESPITE_REFERENCE,
-            false if refers_back => new >= DESPITE_REFERENCE,
+            false if answers || refers_back => new >= DESPITE_REFERENCE,
             false => {
                 new >= 2
                     || (new == 1
@@ -132,6 +128,21 @@ impl Request {
             }
         }
     }
+}
+
+/// How many of a sentence's first words only lead in to it.
+fn lead_in(words: &[Word], sentence: &str) -> usize {
+    let count = words
+        .iter()
+        .take_while(|word| word.class.leads_in())
+        .count();
+    let runs_on = |word: &Word| {
+        sentence[word.end..]
+            .trim_start()
+            .starts_with(char::is_alphanumeric)
+    };
+    let last = words[..count].last();
+    count - usize::from(last.is_some_and(|word| word.is_two_faced() && runs_on(word)))
 }
 
 /// Unicode's rules, but a full stop and a space also end one before a small letter.

@@ -29,6 +29,29 @@ impl Class {
     }
 }
 
+/// These also start ordinary sentences, as in "No space left", so they lead in only before punctuation.
+const TWO_FACED: [&str; 19] = [
+    "no",
+    "well",
+    "right",
+    "next",
+    "great",
+    "nice",
+    "cool",
+    "wait",
+    "hermes",
+    "claude",
+    "codex",
+    "unrelated",
+    "super",
+    "non",
+    "行",
+    "好",
+    "对",
+    "那",
+    "可以",
+];
+
 /// The longest entry of the list, in pieces.
 const PHRASE: usize = 7;
 
@@ -43,6 +66,7 @@ static LIST: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
             "answer" => Class::Answer,
             "hint" => Class::Hint,
             "reference" => Class::Reference,
+            "content" => Class::Content,
             _ => Class::Empty,
         };
         entries.split(", ").map(move |entry| (entry, class))
@@ -64,6 +88,10 @@ impl Word {
 
     pub fn is_content(&self) -> bool {
         self.class == Class::Content
+    }
+
+    pub fn is_two_faced(&self) -> bool {
+        TWO_FACED.contains(&self.text.as_str())
     }
 
     /// In scripts without spaces each character is a piece, and about two make a word.
@@ -114,7 +142,7 @@ pub fn of(text: &str) -> Vec<Word> {
         };
         let mut phrases = (2..=PHRASE.min(rest.len())).rev().map(word);
         let (count, mut word) = phrases
-            .find(|(_, word)| !word.is_content())
+            .find(|(_, word)| LIST.contains_key(word.text.as_str()))
             .unwrap_or_else(|| word(1));
         // Numbers answer questions, and hiragana is mostly grammar.
         let is_grammar = |c: char| !c.is_alphabetic() || ('ぁ'..='ゟ').contains(&c);

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::hermes::{set_up, terminal};
-use super::lab;
 use super::model::{Model, call};
+use super::{lab, tool};
 use crate::lab::{Terminal, wait_until};
 use crate::{assert_has, assert_lacks};
 
@@ -115,6 +115,45 @@ fn commands_and_subagents_shape_the_thread() {
     assert_eq!(thread(&parent[1])["thread"], json!([parent[0]]));
     assert_eq!(thread(&child[0])["thread"], json!([parent[0], child[0]]));
     assert_eq!(thread(&child[0])["mission"], "Audit the firewall");
+}
+
+#[test]
+fn two_chats_of_one_gateway_never_mix() {
+    let lab = lab();
+    lab.server("web1");
+    lab.ok("hermes-anchor install web1");
+    set_up(&lab, "");
+    // Each waits for the other, so that they overlap in the terminal that they share.
+    let meet = |mine: &str, theirs: &str| {
+        terminal(&format!(
+            "touch {mine}; until [ -e {theirs} ]; do sleep 0.1; done"
+        ))
+    };
+    let _model = Model::start(
+        &lab,
+        &json!({
+            "Repair the printer": [meet("a", "b"), terminal("ssh web1 echo printer")],
+            "Renew the certificate": [meet("b", "a"), terminal("ssh web1 echo certificate")],
+        }),
+    );
+    lab.write("chats.py", include_str!("gateway.py"));
+    let headers = lab.json(&format!(
+        "GATEWAY_ALLOWED_USERS=alice,bob {} chats.py",
+        tool("hermes/bin/python")
+    ));
+    let log = lab.log();
+    assert_eq!(headers.len(), 2);
+    for (header, word) in headers.iter().zip(["printer", "certificate"]) {
+        let record = log
+            .iter()
+            .find(|record| record["command"] == format!("echo {word}"))
+            .unwrap();
+        let session = record["session"].as_str().unwrap();
+        assert_has!(
+            header.as_str().unwrap(),
+            format!(" the {word}\nsession={session}\n")
+        );
+    }
 }
 
 /// Enter comes apart from the text, or Hermes takes both for a paste.

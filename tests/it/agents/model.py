@@ -84,14 +84,16 @@ def responses_events(calls, text):
         {
             "type": "function_call",
             "call_id": id,
-            "name": name,
+            "namespace": name.rpartition(".")[0] or None,
+            "name": name.rpartition(".")[2],
             "arguments": json.dumps(args),
         }
         for id, name, args in calls
     ] or [{"type": "message", "role": "assistant", "content": said}]
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
-    yield {"type": "response.completed", "response": {"id": "r"}}
+    usage = {"input_tokens": 50_000, "output_tokens": 0, "total_tokens": 50_000}
+    yield {"type": "response.completed", "response": {"id": "r", "usage": usage}}
 
 
 APIS = {

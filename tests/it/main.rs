@@ -1,9 +1,13 @@
 //! Every integration test, in one binary with one lab.
 
 mod agents;
+mod anchor;
 mod builtin;
 mod lab;
+mod memory;
+mod packaging;
 mod parity;
 mod proxy;
 mod recall;
+mod remote;
 mod wrapper;

@@ -135,6 +135,14 @@ impl Lab {
         entries.flatten().filter_map(in_lab).collect()
     }
 
+    /// Signals the lab's processes that `chosen` picks by id and command line, and counts them.
+    /// Use this, never `pkill`, which sees the whole machine.
+    pub fn signal(&self, signal: Signal, chosen: impl Fn(Pid, &str) -> bool) -> usize {
+        let processes = self.processes().into_iter();
+        let chosen = processes.filter(|(pid, line)| chosen(*pid, line));
+        chosen.map(|(pid, _)| kill(pid, signal)).count()
+    }
+
     /// Waits until no ssh client, wrapper or proxy is left.
     pub fn assert_no_client_left(&self) {
         let is_client = |line: &str| {
@@ -152,12 +160,8 @@ impl Drop for Lab {
     fn drop(&mut self) {
         // Again and again, as a process may fork while it is being looked for.
         for _ in 0..100 {
-            let left = self.processes();
-            if left.is_empty() {
+            if self.signal(Signal::SIGKILL, |_, _| true) == 0 {
                 break;
-            }
-            for (pid, _) in left {
-                let _ = kill(pid, Signal::SIGKILL);
             }
             std::thread::sleep(Duration::from_millis(5));
         }

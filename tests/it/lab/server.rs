@@ -3,6 +3,8 @@
 use std::fs;
 use std::net::TcpStream;
 
+use nix::sys::signal::Signal;
+
 use super::{Lab, ROOT, wait_until};
 
 /// Every lab user's password.
@@ -137,10 +139,14 @@ impl Server {
 
     /// Kills the server and every connection that it has.
     pub fn stop(&self, lab: &Lab) {
-        let folder = &self.folder;
-        lab.sh(&format!(
-            "pkill -KILL --ns \"$(cat {folder}/pid)\" --nslist uts"
-        ));
+        let host = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/uts")).ok();
+        let pid_file = format!("{}/pid", self.folder);
+        let mut ours = None;
+        wait_until("the server has written its pid", || {
+            ours = (fs::read_to_string(&pid_file).ok()).and_then(|pid| host(pid.trim()));
+            ours.is_some()
+        });
+        lab.signal(Signal::SIGKILL, |pid, _| host(&pid.to_string()) == ours);
         wait_until("the server is gone", || !self.listens());
     }
 

@@ -3,7 +3,7 @@
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 mount --make-rprivate /
 ip link set lo up
-mount -t tmpfs -o mode=755 lab /run
+mount -t tmpfs -o mode=755,size=4g lab /run
 cd /run
 mkdir -p sshd lab/bin lab/link lab/etc/ssh lab/hosts lab/home/.ssh
 cd lab

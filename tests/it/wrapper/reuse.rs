@@ -1,0 +1,143 @@
+//! Shared connections.
+
+use nix::sys::signal::Signal;
+
+use crate::lab::{Lab, Server, ServerSpec, wait_until};
+use crate::{assert_has, assert_lacks};
+
+fn lab(sshd_config: &str) -> (Lab, Server) {
+    let lab = Lab::new();
+    let web1 = lab.server_with(
+        "web1",
+        ServerSpec {
+            sshd_config,
+            ..ServerSpec::default()
+        },
+    );
+    assert_has!(
+        lab.ok("hermes-anchor install web1 --reuse"),
+        "skip authentication"
+    );
+    // `cat` ends only if the master holds neither pipe open.
+    lab.ok("ssh web1 true 2>&1 | cat");
+    (lab, web1)
+}
+
+/// How many times `script` authenticates to `server`.
+#[track_caller]
+fn logins(lab: &Lab, server: &Server, script: &str) -> usize {
+    let before = server.logins(lab);
+    lab.ok(script);
+    server.logins(lab) - before
+}
+
+#[test]
+fn commands_share_a_connection_but_not_a_context() {
+    let (lab, web1) = lab("");
+    let each = "for s in a b; do [ $(HERMES_SESSION_ID=$s ssh web1 'echo $HERMES_ANCHOR_SESSION') = $s ] || exit; done";
+    assert_eq!(logins(&lab, &web1, each), 0);
+    assert_eq!(lab.ok("stat -c %a $XDG_RUNTIME_DIR/hermes-ssh-0"), "700\n");
+    assert_eq!(
+        lab.json("hermes-anchor connections --json")[0]["host"],
+        "web1"
+    );
+    assert_eq!(logins(&lab, &web1, "hermes-anchor doctor web1"), 2);
+    assert_has!(lab.ok("hermes-anchor connections --close web1"), "closed");
+    lab.assert_no_client_left();
+    assert_eq!(lab.ok("hermes-anchor connections --json"), "");
+}
+
+#[test]
+fn a_different_identity_gets_its_own_connection() {
+    let (lab, web1) = lab("");
+    lab.ok("cp .ssh/id_ed25519 other");
+    for own in [
+        "ssh -i other web1 true",
+        "ssh -o Compression=yes web1 true",
+        "ssh-agent ssh web1 true",
+        "ssh -L 3001:localhost:1 web1 true",
+        "ssh -A web1 true",
+        "ssh -o ControlPath=none web1 true",
+        "ssh -o ControlMaster=no web1 true",
+        "ssh -tt web1 true",
+        "rsync other web1:",
+    ] {
+        assert_eq!(logins(&lab, &web1, own), 1, "{own}");
+    }
+}
+
+#[test]
+fn an_edit_to_ssh_config_counts_at_once() {
+    let (lab, _) = lab("");
+    let (first, second) = (lab.server("first"), lab.server("second"));
+    let config = lab.read(".ssh/config");
+    for jump in [&first, &second] {
+        let (name, port) = (&jump.name, jump.port);
+        let bastion = format!("Host jump\n HostName 127.0.0.1\n Port {port}\n User {name}\n");
+        lab.write(
+            ".ssh/config",
+            format!("{config}{bastion}Host web1\n ProxyJump jump\n"),
+        );
+        assert_eq!(
+            logins(&lab, jump, "ssh web1 true 2>&1 | cat; ssh web1 true"),
+            1
+        );
+    }
+    lab.write(
+        ".ssh/config",
+        format!("Host web1\n Port {}\n User first\n{config}", first.port),
+    );
+    assert_eq!(lab.ok("ssh web1 hostname"), "first\n");
+}
+
+#[test]
+fn a_dead_or_stuck_master_costs_only_a_fresh_connection() {
+    let (lab, web1) = lab("");
+    let run_once = || {
+        let output = lab.sh("ssh web1 'echo >>runs; wc -l <runs; rm runs'");
+        assert_eq!(
+            (&*output.stdout, &*output.stderr, output.code),
+            ("1\n", "", 0)
+        );
+    };
+    let signal_master = |signal| {
+        let is_master = |_, line: &str| line.starts_with("ssh: ") && line.contains("[mux]");
+        assert_eq!(lab.signal(signal, is_master), 1);
+    };
+    signal_master(Signal::SIGKILL);
+    lab.assert_no_client_left();
+    run_once();
+    assert_eq!(logins(&lab, &web1, "ssh web1 true"), 0);
+    web1.stop(&lab);
+    lab.assert_no_client_left();
+    web1.start(&lab);
+    run_once();
+    signal_master(Signal::SIGSTOP);
+    run_once();
+}
+
+#[test]
+fn more_commands_than_the_server_allows_all_run_once() {
+    for (limit, is_silent) in [("", true), ("MaxSessions 2", false)] {
+        let (lab, web1) = lab(limit);
+        let wait_for_all = "echo >>runs; until [ $(wc -l <runs) = 14 ]; do sleep 0.1; done";
+        let output = lab.sh(&format!(
+            "for n in $(seq 14); do ssh web1 '{wait_for_all}' || echo failed & done; wait"
+        ));
+        assert_lacks!(output.stdout, "failed");
+        assert!(output.stderr.is_empty() || !is_silent, "{output:?}");
+        assert_eq!(web1.read(&lab, "runs").len(), 14);
+    }
+}
+
+#[test]
+fn the_master_ends_after_the_set_time() {
+    let lab = Lab::new();
+    lab.server("web1");
+    lab.settings("[[host]]\nmatch = 'web1'\nreuse = '1s'");
+    lab.ok("ssh web1 true");
+    wait_until("the socket is gone", || {
+        !lab.ok("ls $XDG_RUNTIME_DIR/*").contains(".sock")
+    });
+    lab.assert_no_client_left();
+}

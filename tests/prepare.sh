@@ -10,6 +10,7 @@ if [ "$(id -u)" != 0 ]; then
 fi
 
 missing=
+command -v npm >/dev/null || missing=" npm"
 for package in openssh-client openssh-server dropbear-bin zsh ksh dash busybox fish tcsh \
     gawk mawk original-awk shellcheck rsync git tmux screen sshpass sudo iproute2 procps time \
     postgresql openssl python3-venv python3-paramiko ansible-core faketime; do
@@ -43,6 +44,14 @@ python_tool() {
 }
 
 python_tool hermes hermes-agent==0.19.0
+
+agents="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3"
+if [ "$(cat "$HERMES_TEST_TOOLS/agents/installed" 2>/dev/null)" != "$agents" ]; then
+    mkdir -p "$HERMES_TEST_TOOLS/agents"
+    # shellcheck disable=SC2086
+    npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$HERMES_TEST_TOOLS/agents" $agents
+    echo "$agents" >"$HERMES_TEST_TOOLS/agents/installed"
+fi
 
 if [ ! -x "$HERMES_TEST_TOOLS/openssh/bin/ssh" ] && command -v micromamba >/dev/null; then
     micromamba create --quiet --yes --prefix "$HERMES_TEST_TOOLS/openssh" -c conda-forge 'openssh>=10'

@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use crate::lab::Lab;
+use crate::lab::{Lab, tool};
 use crate::{assert_has, assert_lacks};
 
 const FILE: &str = ".hermes/memories/MEMORY.md";
 
 /// A shell command that runs Python with Hermes's memory tool as `tool` and its store as `store`.
 fn hermes(code: &str) -> String {
-    let tools = std::env::var("HERMES_TEST_TOOLS").expect("use tests/run");
+    let python = tool("hermes/bin/python");
     let start = "from tools import memory_tool as tool, write_approval as queue\nstore = tool.load_on_disk_store()";
-    format!("{tools}/hermes/bin/python - <<'END'\n{start}\n{code}\nEND\n")
+    format!("{python} - <<'END'\n{start}\n{code}\nEND\n")
 }
 
 #[test]

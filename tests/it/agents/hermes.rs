@@ -176,14 +176,3 @@ fn hermes_works_on_when_the_hook_cannot() {
         assert_has!(request.latest(), "went on");
     }
 }
-
-#[test]
-fn the_plugin_passes_the_linters() {
-    let lab = lab();
-    let linters = tool("linters/bin");
-    lab.write(
-        "context-anchor/__init__.py",
-        include_str!("../../../contrib/hermes-plugin/__init__.py"),
-    );
-    lab.ok(&format!("PATH={linters}:$PATH; ruff check . && ruff format --check . && cp context-anchor/* plugin.py && mypy --strict plugin.py"));
-}

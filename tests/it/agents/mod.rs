@@ -8,22 +8,13 @@ mod model;
 mod setup;
 mod setup_agents;
 
-use crate::lab::{Lab, Mode};
+use crate::lab::{Lab, Mode, tool};
 
 /// A lab in which `ssh` is the system's until `setup` says otherwise.
 fn lab() -> Lab {
     let lab = Lab::new();
     lab.set_mode(Mode::Plain);
     lab
-}
-
-/// A path among the tools that tests/run installs.
-fn tool(path: &str) -> String {
-    let tools =
-        std::env::var("HERMES_TEST_TOOLS").expect("HERMES_TEST_TOOLS is not set; use tests/run");
-    let path = format!("{tools}/{path}");
-    assert!(std::fs::exists(&path).unwrap(), "no {path}; use tests/run");
-    path
 }
 
 /// The trail as `host tool command (exit)`, oldest first.

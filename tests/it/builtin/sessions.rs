@@ -136,9 +136,11 @@ fn post_quantum_is_preferred_and_its_lack_is_said() {
 
     // The newest sshd wants /var/empty, which only this lab gets.
     lab.ok("mount -t tmpfs lab /var && mkdir /var/empty");
-    let tools = std::env::var("HERMES_TEST_TOOLS").expect("use tests/run");
+    let Some(openssh) = crate::lab::current_openssh() else {
+        return;
+    };
     let sshd = format!(
-        "{tools}/openssh/bin/sshd -i -f /dev/null -h /run/lab/hosts/web1/host_key -o StrictModes=no"
+        "{openssh}/bin/sshd -i -f /dev/null -h /run/lab/hosts/web1/host_key -o StrictModes=no"
     );
     assert_has!(
         said(&format!("-v -o 'ProxyCommand={sshd}' web1")),

@@ -8,6 +8,7 @@
 mod pty;
 mod run;
 mod server;
+mod tools;
 
 use std::cell::Cell;
 use std::fs;
@@ -23,6 +24,7 @@ use nix::unistd::Pid;
 pub use pty::Terminal;
 pub use run::Output;
 pub use server::{Accepts, PASSWORD, Server, ServerSpec};
+pub use tools::{current_openssh, tool};
 
 pub const ROOT: &str = "/run/lab";
 /// The client's home, by `$HOME` and by the password file.
@@ -140,7 +142,7 @@ impl Lab {
     pub fn signal(&self, signal: Signal, chosen: impl Fn(Pid, &str) -> bool) -> usize {
         let processes = self.processes().into_iter();
         let chosen = processes.filter(|(pid, line)| chosen(*pid, line));
-        chosen.map(|(pid, _)| kill(pid, signal)).count()
+        chosen.filter(|(pid, _)| kill(*pid, signal).is_ok()).count()
     }
 
     /// Waits until no ssh client, wrapper or proxy is left.

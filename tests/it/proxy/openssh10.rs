@@ -1,21 +1,13 @@
 //! The same with a current OpenSSH as the client.
 
-use std::io::Write;
-
 use super::{SET_UP, TASK, UNLIKE_PLAIN_SSH, assert_nothing_left, prepend_to_config};
 use crate::assert_has;
-use crate::lab::{Lab, Mode};
+use crate::lab::{Lab, Mode, current_openssh};
 use crate::parity::{self, terminal};
 
 /// A parity lab whose `ssh` is OpenSSH 10, if that is installed.
 fn lab() -> Option<Lab> {
-    let prefix = std::env::var("HERMES_TEST_TOOLS").unwrap_or_default() + "/openssh";
-    if !std::fs::exists(format!("{prefix}/bin/ssh")).unwrap() {
-        // Not eprintln!, which the harness hides when a test passes.
-        let note = "\nNOT TESTED: OpenSSH 10 is missing; tests/run installs it where there is micromamba\n";
-        std::io::stderr().write_all(note.as_bytes()).unwrap();
-        return None;
-    }
+    let prefix = current_openssh()?;
     let lab = parity::lab(Mode::Proxy);
     let switch = "ln -s \"$1\"/bin/{ssh,scp,sftp} /run/lab/bin && mount --bind /etc/ssh \"$1/etc\" && ssh -V";
     assert_has!(lab.sh_with(switch, &[&prefix]).stderr, "OpenSSH_10.");

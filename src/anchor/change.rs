@@ -18,10 +18,16 @@ impl Anchor {
         })
     }
 
+    /// Notes that a session is in use. Its first use freezes its memory.
+    pub fn enter(&self, current: &Current) -> Result<()> {
+        self.store.touch(&current.activity())?;
+        self.freeze_memory(current)
+    }
+
     /// Sets one of a session's [`keys`], or with `None` removes it.
     pub fn set(&self, current: &Current, key: &str, text: Option<&Masked>) -> Result<()> {
         self.store.write(|| {
-            self.store.touch(&current.activity())?;
+            self.enter(current)?;
             self.store.set_value(Scope::Session, &current.id, key, text)
         })
     }
@@ -39,8 +45,7 @@ impl Anchor {
     /// its memory, and its parent. Hermes keeps that in one profile's state.db, which
     /// commands run under another do not see.
     pub fn meet(&self, current: &Current, parent: Option<&SessionId>) -> Result<()> {
-        self.store.touch(&current.activity())?;
-        self.freeze_memory(current)?;
+        self.enter(current)?;
         let values = self.store.values(Scope::Session, &current.id)?;
         if values.iter().any(|value| value.key == keys::PARENT) {
             return Ok(());

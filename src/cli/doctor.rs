@@ -6,7 +6,7 @@ use super::output::say;
 use crate::config::Paths;
 use crate::context::text;
 use crate::setup::remote::{self, Remote};
-use crate::setup::{Finding, doctor};
+use crate::setup::{Finding, doctor, local};
 
 /// Check this machine, and a host end to end; exits 1 on a problem
 #[derive(clap::Args)]
@@ -24,6 +24,9 @@ impl Doctor {
             .transpose()?;
         let (findings, anchor) = doctor::check_machine(&Paths::find()?);
         let mut problems = print(&findings)?;
+        if let Some(anchor) = &anchor {
+            problems += print(&local::check(&anchor.settings))?;
+        }
         for (line, anchor) in hosts
             .iter()
             .flatten()

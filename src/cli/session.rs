@@ -52,7 +52,7 @@ fn start(anchor: &Anchor, continues: bool) -> Result<SessionId> {
     if continues && before.source != Source::New {
         anchor.continue_from(&fresh, &before.id)?;
     } else {
-        anchor.store.touch(&fresh.activity())?;
+        anchor.enter(&fresh)?;
     }
     Ok(fresh.id)
 }

@@ -23,8 +23,7 @@ impl Show {
         let current = anchor.current()?;
         // The next command should find the session that was shown.
         if current.source == Source::New {
-            anchor.store.touch(&current.activity())?;
-            anchor.freeze_memory(&current)?;
+            anchor.enter(&current)?;
         }
         let mut context = anchor.context(&current)?;
         if self.memory {

@@ -41,6 +41,25 @@ pub fn run() {
         " ms",
         Goal::None,
     );
+
+    // Every rule's trigger, and then starts of secrets that never end.
+    let triggers = "private key ghp_ sk- akia $6$ :// key= authorization bearer cookie pass token \
+                    sshpass mysql login redis-cli ldap zip  ssh-keygen curl smb openssl chpasswd <<< ";
+    let hostile = |name: &str, bytes: usize| {
+        let piece = "mysql curl echo a://a:a password \"sudo ";
+        let text = triggers.to_owned() + &piece.repeat(bytes / piece.len());
+        lab.write(name, shell(&text).to_string());
+        command(&lab, &format!("sh -c 'hermes-anchor hook hermes <{name}'"))
+    };
+    measure::pairs(
+        30,
+        &mut hostile("large", 1_000_000),
+        &mut hostile("small", 125_000),
+    )
+    .time_ratio(
+        "masking 1 MB of hostile text / an eighth of it",
+        Goal::AtMost(8.0),
+    );
 }
 
 /// In milliseconds, from the start of the process to its end.

@@ -12,12 +12,12 @@ mod recall;
 mod wrapper;
 
 const SECTIONS: &[(&str, fn())] = &[
+    ("wrapper", wrapper::run),
+    ("proxy", proxy::run),
     ("builtin", builtin::run),
     ("agents", agents::run),
-    ("wrapper", wrapper::run), //
     ("recall", recall::run),
     ("postgres", recall::postgres),
-    ("proxy", proxy::run),
 ];
 
 fn main() {

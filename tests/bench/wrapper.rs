@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use crate::lab::{Accepts, Lab, Mode, ServerSpec};
+use crate::lab::{Accepts, HOME, Lab, Mode, ServerSpec};
 use crate::measure::{self, Goal, command, pairs};
 
 const BULK: &str = "web1 head -c 1000000000 /dev/zero";
@@ -61,6 +61,14 @@ pub fn run() {
         "repeat command / ssh with a hand-set master",
         Goal::AtMost(2.0),
     );
+
+    let holder = rusqlite::Connection::open(format!("{HOME}/.hermes/persistent/context-anchor.db"));
+    let holder = holder.unwrap();
+    holder
+        .execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        .unwrap();
+    pairs(20, &mut command(&lab, "hermes-ssh web1 true"), &mut by_hand)
+        .extra_time("a locked store's delay", Goal::AtMost(250.0));
 }
 
 fn hook(home: &str, with_payload: impl Fn(&str) -> Command) {

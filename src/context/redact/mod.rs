@@ -17,7 +17,7 @@ const VALUE: &str = r#"(?P<secret>\\"[^"]*"?|\$?"(?:[^"\\]|\\.)*"?|\$?'[^']*'?|(
 /// The rest of a simple command, up to the flag that follows.
 const ARGUMENTS: &str = r"(?:[ \t](?:[^\n;&|]|\\\n)*?)?[ \t]";
 
-/// Takes time in proportion to the text's length.
+/// The patterns never backtrack, and [`super::Masked`] bounds the text's length.
 pub fn mask(text: &str) -> String {
     // Compiling a pattern costs more than all else here, and most text needs none.
     static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];

@@ -1,17 +1,16 @@
 //! Reaches the server: by TCP, through a ProxyCommand, or through jump hosts.
 
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use tokio::net::{TcpSocket, TcpStream};
+use anyhow::{Context, Result, ensure};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::config::Config;
 use super::link::{Reader, Writer};
 use super::{log, process};
+use crate::ssh::locate::Client;
+use crate::ssh::tcp::Dialer;
 use crate::sys;
 
 /// How many proxies stand above this process. It ends a circle of them.
@@ -29,8 +28,11 @@ pub async fn dial(config: &Config) -> Result<Route> {
     if let Some(command) = proxy_command(config)? {
         return through(command);
     }
-    let stream = connect(config).await?;
-    let _ = stream.set_nodelay(true);
+    let (host, port) = (config.host_name(), config.port());
+    log::debug(format_args!("Connecting to {host} port {port}."));
+    let stream = Dialer::new(|name| config.get(name))
+        .connect(&host, port)
+        .await?;
     let peer = stream.peer_addr().ok();
     let (reader, writer) = stream.into_split();
     Ok(Route {
@@ -42,7 +44,7 @@ pub async fn dial(config: &Config) -> Result<Route> {
 
 fn proxy_command(config: &Config) -> Result<Option<Command>> {
     if let Some(command) = config.get("ProxyCommand") {
-        return Ok(Some(process::shell(&format!(
+        return Ok(Some(sys::process::shell(&format!(
             "exec {}",
             config.expand(command)?
         ))));
@@ -50,7 +52,7 @@ fn proxy_command(config: &Config) -> Result<Option<Command>> {
     let Some((earlier, last)) = config.jump() else {
         return Ok(None);
     };
-    let mut client = process::another_client()?;
+    let mut client = Client::builtin()?.command();
     client.args(last.user.map(|user| format!("-l{user}")));
     client.args(last.port.map(|port| format!("-p{port}")));
     client.args(earlier.map(|hops| format!("-J{hops}")));
@@ -85,65 +87,4 @@ fn through(mut command: Command) -> Result<Route> {
         writer: Box::new(ChildStdin::from_std(stdin)?),
         peer: None,
     })
-}
-
-async fn connect(config: &Config) -> Result<TcpStream> {
-    let (host, port) = (config.host_name(), config.port());
-    let addresses = resolve(config, &host, port).map_err(|error| {
-        anyhow!(
-            "ssh: Could not resolve hostname {host}: {}",
-            log::reason(&error)
-        )
-    })?;
-    let mut last_error = io::Error::other("it has no address of the family that was asked for");
-    for attempt in 0..config.number("ConnectionAttempts").max(1) {
-        if attempt > 0 {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        for address in &addresses {
-            log::debug(format_args!(
-                "Connecting to {host} [{}] port {port}.",
-                address.ip()
-            ));
-            match connect_to(config, *address).await {
-                Ok(stream) => return Ok(stream),
-                Err(error) => last_error = error,
-            }
-        }
-    }
-    Err(anyhow!(
-        "ssh: connect to host {host} port {port}: {}",
-        log::reason(&last_error)
-    ))
-}
-
-/// A name's addresses, as far as `AddressFamily` allows.
-pub fn resolve(config: &Config, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-    let is_allowed = |address: &SocketAddr| match config.get("AddressFamily") {
-        Some("inet") => address.is_ipv4(),
-        Some("inet6") => address.is_ipv6(),
-        _ => true,
-    };
-    Ok((host, port).to_socket_addrs()?.filter(is_allowed).collect())
-}
-
-pub fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
-    if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }
-}
-
-async fn connect_to(config: &Config, address: SocketAddr) -> io::Result<TcpStream> {
-    let socket = socket_for(address)?;
-    socket.set_keepalive(config.is_on("TCPKeepAlive"))?;
-    if let Some(source) = config.get("BindAddress") {
-        let mut sources = resolve(config, source, 0)?.into_iter();
-        let source = sources.find(|source| source.is_ipv4() == address.is_ipv4());
-        socket.bind(source.ok_or_else(|| io::Error::other("BindAddress is of another family"))?)?;
-    }
-    let limit = config.duration("ConnectTimeout").unwrap_or(Duration::MAX);
-    let connected = tokio::time::timeout(limit, socket.connect(address)).await;
-    connected.unwrap_or_else(|_| Err(nix::errno::Errno::ETIMEDOUT.into()))
 }

@@ -12,6 +12,7 @@ use super::config::{Config, syntax};
 use super::known_hosts::{self, Entry, Marker};
 use super::log;
 use super::terminal::Prompter;
+use crate::ssh::tcp;
 use crate::sys::files;
 
 const FAILED: &str = "Host key verification failed.";
@@ -180,7 +181,7 @@ impl HostKeys {
             )),
             Err(error) => log::info(format_args!(
                 "Failed to add the host to the list of known hosts ({file}): {}",
-                log::reason(&error)
+                tcp::reason(&error)
             )),
         }
         Ok(())

@@ -15,6 +15,7 @@ use tokio::net::UnixStream;
 use super::config::Config;
 use super::log;
 use super::terminal::Prompter;
+use crate::ssh::tcp;
 use crate::sys::{self, files};
 
 /// Something to log in with.
@@ -253,7 +254,7 @@ impl KeyFile {
 
 fn read(path: &str) -> Option<String> {
     files::read_text(Path::new(path)).unwrap_or_else(|error| {
-        log::error(format_args!("Load key {path:?}: {}", log::reason(&error)));
+        log::error(format_args!("Load key {path:?}: {}", tcp::reason(&error)));
         None
     })
 }

@@ -74,10 +74,3 @@ fn write(level: Level, message: impl Display) {
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }
-
-/// An error in the C library's words, as ssh shows it.
-pub fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    let text = text.trim_start_matches("failed to lookup address information: ");
-    text.split(" (os error").next().unwrap_or(text).to_owned()
-}

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +16,7 @@ use nix::unistd::Pid;
 use super::config::Config;
 use super::{FAILED, terminal};
 use crate::ssh::locate::Client;
+use crate::ssh::resolve::is_read_once;
 use crate::sys::{self, signals};
 
 /// The first argument of the copy of this client that `-f` leaves in the background.
@@ -71,20 +71,6 @@ fn clean_up() {
     }
 }
 
-/// The user's shell, set to run `script`.
-pub fn shell(script: &str) -> Command {
-    let mut shell = Command::new(sys::env_os("SHELL").unwrap_or_else(|| "/bin/sh".into()));
-    shell.args(["-c", script]);
-    shell
-}
-
-/// Another built-in client, with no arguments yet.
-pub fn another_client() -> Result<Command> {
-    let program =
-        std::env::current_exe().context("hermes-ssh: could not find this program's file")?;
-    Ok(Client::Builtin(program).command())
-}
-
 /// Starts the program that carries the connection. It is hung up on when this process ends.
 pub fn spawn_proxy(command: &mut Command) -> io::Result<Child> {
     if let Some(events) = EVENTS.get() {
@@ -101,16 +87,13 @@ pub fn run_detaching(config: &Config, args: &[OsString]) -> Result<u8> {
         config.command.is_some() || config.get("SessionType").is_none(),
         "Cannot fork into background without a command to execute."
     );
-    let is_read_once = |file: &OsString| {
-        file == "/dev/stdin"
-            || (file != "/dev/null" && Path::new(file).exists() && !Path::new(file).is_file())
-    };
     ensure!(
-        !config.named_file.as_ref().is_some_and(is_read_once) && config.stdio_target.is_none(),
+        !config.named_file.as_deref().is_some_and(is_read_once) && config.stdio_target.is_none(),
         "hermes-ssh: the built-in client cannot combine -f with -W or with a config from a pipe; leave -f out"
     );
     let (mut ours, theirs) = UnixStream::pair()?;
-    let child = another_client()?
+    let child = Client::builtin()?
+        .command()
         .arg(DETACHING)
         .args(args)
         .stdin(OwnedFd::from(theirs))

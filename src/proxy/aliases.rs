@@ -13,7 +13,7 @@ use super::caller::Endpoint;
 use super::config_text;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::Resolved;
+use crate::ssh::resolve::{Resolved, USERS_CONFIG};
 use crate::trip::address;
 
 /// The settings of the host at `endpoint`. It fails where a guess might reach another machine.
@@ -43,7 +43,7 @@ pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resol
 /// The aliases whose `HostName` is `host`, and those that `host` may be made from with `%h`.
 fn likely_aliases(host: &str) -> BTreeSet<String> {
     let (mut aliases, mut block) = (BTreeSet::new(), Vec::new());
-    for (keyword, mut values) in config_text::read(&expand_tilde(config_text::USERS_FILE)) {
+    for (keyword, mut values) in config_text::read(&expand_tilde(USERS_CONFIG)) {
         if keyword == "host" {
             values.retain(|alias| !alias.contains(['*', '?', '!']));
             block = values;

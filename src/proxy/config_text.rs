@@ -5,7 +5,6 @@ use std::path::Path;
 use crate::ssh::keys::expand_tilde;
 use crate::sys::files;
 
-pub const USERS_FILE: &str = "~/.ssh/config";
 /// OpenSSH's own limit on nested `Include`s.
 const DEEPEST_INCLUDE: usize = 16;
 

@@ -20,8 +20,9 @@ use tokio::time::timeout;
 use super::caller::{self, Endpoint};
 use super::ending::{self, Ending};
 use super::route::Route;
-use super::{BATCH, dial, transport};
+use super::{BATCH, transport};
 use crate::ssh::resolve::Resolved;
+use crate::ssh::tcp::Dialer;
 use crate::trip::{Outcome, Trip};
 
 /// How long the caller's last bytes may take, in milliseconds.
@@ -71,12 +72,17 @@ impl Passage<'_> {
 
     async fn direct(&mut self, endpoint: &Endpoint) -> Result<Outcome> {
         let ending = Ending::watch(false)?;
-        let server = match ending.or(dial::connect(endpoint, self.caller)).await {
+        let caller = self.caller;
+        let dialer = Dialer::new(|keyword| caller?.get(&keyword.to_ascii_lowercase()));
+        let server = match ending
+            .or(dialer.connect(&endpoint.host, endpoint.port))
+            .await
+        {
             None => return Ok(Outcome::Interrupted),
             Some(Ok(server)) => server.into_std()?,
             Some(Err(reason)) => {
                 self.record(FAILED);
-                self.report(&reason);
+                self.report(&reason.to_string());
                 return Ok(FAILED);
             }
         };

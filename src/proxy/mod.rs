@@ -8,7 +8,6 @@ mod aliases;
 mod caller;
 mod config_text;
 mod copy;
-mod dial;
 mod ending;
 mod obstacle;
 mod relay;

@@ -10,7 +10,6 @@ use super::caller::{Endpoint, Parent};
 use super::config_text;
 use crate::config::Paths;
 use crate::context::text;
-use crate::ssh::keys::expand_tilde;
 use crate::ssh::resolve::Resolved;
 use crate::sys::{self, files, linux};
 
@@ -65,15 +64,7 @@ pub fn check(parent: &Parent, resolved: &Resolved, named: Option<&Endpoint>) -> 
 
 /// The second ssh opens no session, and must get the same settings all the same.
 fn depends_on_session_type(parent: &Parent, resolved: &Resolved) -> bool {
-    let files = resolved.line.values(b'F').last().map_or_else(
-        || {
-            vec![
-                expand_tilde(config_text::USERS_FILE),
-                "/etc/ssh/ssh_config".into(),
-            ]
-        },
-        |file| vec![file.into()],
-    );
+    let files = resolved.config_files();
     let is_criterion = |word: &String| word.to_ascii_lowercase().contains("sessiontype");
     let mut lines = files.iter().flat_map(|file| config_text::read(file));
     if !lines.any(|(keyword, words)| keyword == "match" && words.iter().any(is_criterion)) {
@@ -101,8 +92,7 @@ pub fn persists(resolved: &Resolved) -> bool {
 
 /// Says how to get context, the first time that this stands in this host's way.
 pub fn say_once(obstacle: &Error, parent: &Parent, resolved: &Resolved) {
-    // A program that drives ssh may take our words for the remote's.
-    if resolved.is_quiet() || resolved.driver_socket().is_some() {
+    if !resolved.allows_remarks() {
         return;
     }
     let alias = resolved.alias();

@@ -29,10 +29,7 @@ impl Route {
                 endpoint,
             ),
             (None, Some(line)) => {
-                let mut shell = Command::new(sys::env_os("SHELL").unwrap_or("/bin/sh".into()));
-                shell.arg("-c");
-                shell.arg(format!("exec {}", expand(line, resolved, endpoint)));
-                shell
+                sys::process::shell(&format!("exec {}", expand(line, resolved, endpoint)))
             }
             (None, None) => return Self::Direct,
         };

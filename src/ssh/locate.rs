@@ -30,19 +30,22 @@ pub enum Client {
 impl Client {
     /// OpenSSH from the PATH if there is one, unless `HERMES_SSH_ENGINE` chooses.
     pub fn locate() -> Result<Self> {
-        let builtin = || {
-            let program = std::env::current_exe().context("could not find this program's file")?;
-            Ok(Self::Builtin(program))
-        };
         let engine = sys::env("HERMES_SSH_ENGINE").unwrap_or_default();
         match engine.trim().to_ascii_lowercase().as_str() {
-            "" | "auto" => find_openssh().map_or_else(builtin, |path| Ok(Self::OpenSsh(path))),
-            "builtin" => builtin(),
+            "" | "auto" => {
+                find_openssh().map_or_else(Self::builtin, |path| Ok(Self::OpenSsh(path)))
+            }
+            "builtin" => Self::builtin(),
             "openssh" => find_openssh()
                 .map(Self::OpenSsh)
                 .context("no ssh on the PATH; install OpenSSH or unset HERMES_SSH_ENGINE"),
             _ => bail!("HERMES_SSH_ENGINE is {engine:?}; use openssh or builtin"),
         }
+    }
+
+    pub fn builtin() -> Result<Self> {
+        let program = std::env::current_exe().context("could not find this program's file")?;
+        Ok(Self::Builtin(program))
     }
 
     /// A command that runs this client, with no arguments yet.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
-use super::keys::{Keys, expand_tilde};
+use super::keys::Keys;
 use super::locate::Client;
 use super::resolve::Resolved;
 use crate::sys::{self, files};
@@ -98,12 +98,8 @@ fn can_share(client: &Client, resolved: &Resolved) -> bool {
 /// All that decides whom a connection reaches, and as whom.
 fn identity(client: &Client, resolved: &Resolved, jumps_left: usize) -> Option<String> {
     let file = resolved.line.values(b'F').last();
-    let configs = file.map_or_else(
-        || vec![expand_tilde("~/.ssh/config"), "/etc/ssh/ssh_config".into()],
-        |file| vec![PathBuf::from(file)],
-    );
     // A ProxyCommand may read these files again, for a host that `ssh -G` did not show.
-    let edits: Vec<_> = (configs.iter())
+    let edits: Vec<_> = (resolved.config_files().iter())
         .filter(|_| resolved.get("proxycommand").is_some())
         .map(|path| fs::read(path).ok())
         .collect();

@@ -6,3 +6,4 @@ pub mod locate;
 pub mod masters;
 pub mod resolve;
 pub mod supervise;
+pub mod tcp;

@@ -1,13 +1,23 @@
 //! The effective configuration of a connection, as `ssh -G` gives it.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::argv::{CommandLine, Unknown};
+use super::keys::expand_tilde;
 
 /// Set for ssh by whichever of our programs has taken the connection on, so that no other does.
 pub const CLAIMED_VARIABLE: &str = "HERMES_SSH_CLAIMED";
+
+pub const USERS_CONFIG: &str = "~/.ssh/config";
+
+/// Whether a file given to `-F` is a pipe or the like.
+pub fn is_read_once(file: &OsStr) -> bool {
+    let path = Path::new(file);
+    let is_special = path.starts_with("/dev") || path.exists() && !path.is_file();
+    is_special && file != "none" && file != "/dev/null"
+}
 
 /// A command line together with what ssh makes of it.
 #[derive(Clone, Debug)]
@@ -22,13 +32,8 @@ impl Resolved {
     /// be understood from here, and is best left to ssh alone.
     pub fn ask(mut ssh: Command, args: &[OsString]) -> Option<Self> {
         let line = CommandLine::parse(args);
-        // A pipe can be read only once, and that is the real connection's turn.
-        let rereadable = |file: &Path| {
-            file == "none"
-                || file == "/dev/null"
-                || !(file.starts_with("/dev") || file.exists() && !file.is_file())
-        };
-        if !line.values(b'F').map(Path::new).all(rereadable) {
+        // That one reading is the real connection's.
+        if line.values(b'F').any(is_read_once) {
             return None;
         }
         // Unclaimed, the block from `setup --proxy` would hide the host's own bastion.
@@ -116,6 +121,20 @@ impl Resolved {
             Some("false" | "no") => false,
             _ => possible && self.command().is_none(),
         }
+    }
+
+    /// The files that ssh reads, without those that they include.
+    pub fn config_files(&self) -> Vec<PathBuf> {
+        match self.line.values(b'F').last() {
+            Some(file) => vec![file.into()],
+            None => vec![expand_tilde(USERS_CONFIG), "/etc/ssh/ssh_config".into()],
+        }
+    }
+
+    /// Whether our own words may go to stderr. A program that drives ssh may take
+    /// them for the remote's.
+    pub fn allows_remarks(&self) -> bool {
+        !self.is_quiet() && self.driver_socket().is_none()
     }
 
     /// Whether the user asked for no messages.

@@ -11,6 +11,13 @@ use nix::unistd::{Pid, getpid, getppid};
 
 use super::{linux, signals};
 
+/// The user's shell, set to run `script`.
+pub fn shell(script: &str) -> Command {
+    let mut shell = Command::new(super::env_os("SHELL").unwrap_or_else(|| "/bin/sh".into()));
+    shell.args(["-c", script]);
+    shell
+}
+
 /// Makes the child end when the calling thread does, even by `kill -9`.
 pub fn tie_to_this_thread(command: &mut Command) {
     // SIGTERM lets ssh restore the terminal, unless it inherits that as ignored.

@@ -95,8 +95,7 @@ impl Trip {
             trip.decision.cap(Level::None, "no session is opened");
             return trip;
         };
-        // A program that drives ssh may take our words for the remote's.
-        let mut warning = Warning::new(resolved.is_quiet() || resolved.driver_socket().is_some());
+        let mut warning = Warning::new(!resolved.allows_remarks());
         let loaded = Settings::load(&paths);
         let rules = loaded.as_ref().map_or(&[][..], |settings| &settings.rules);
         trip.decision = policy::decide(rules, &target, false);
@@ -248,10 +247,9 @@ impl Known {
 
 fn show(current: &Current, resolved: &Resolved, terminals: Terminals) -> Show {
     let has_reader = matches!(current.source, Source::Agent(_)) || terminals.stderr;
-    let may_mix = resolved.wants_pty(terminals.stdin) || resolved.driver_socket().is_some();
     if sys::env_flag("HERMES_SSH_QUIET") {
         Show::Never
-    } else if has_reader && !may_mix && !resolved.is_quiet() {
+    } else if has_reader && !resolved.wants_pty(terminals.stdin) && resolved.allows_remarks() {
         Show::Always
     } else {
         Show::AtLogin

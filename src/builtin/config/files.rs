@@ -10,8 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{Group, getuid};
 
 use super::{Config, syntax};
-use crate::builtin::process;
-use crate::sys::files;
+use crate::sys::{files, process};
 
 const SYSTEM_FOLDER: &str = "/etc/ssh";
 const SIZE_LIMIT: u64 = 16 << 20;

@@ -72,6 +72,7 @@ pub const ALL: &[Keyword] = &[
     preset("Port", Port, "22"),
     preset("AddressFamily", OneOf(&["any", "inet", "inet6"]), "any"),
     unset("BindAddress", Word),
+    unset("BindInterface", Word),
     unset("ProxyCommand", Command),
     unset("ProxyJump", Jump),
     preset("ConnectTimeout", Seconds, "none"),
@@ -135,7 +136,6 @@ pub const ALL: &[Keyword] = &[
     preset("PermitLocalCommand", Switch, "no"),
     unset("LocalCommand", Command),
 
-    refused(unset("BindInterface", Word)),
     refused(preset("CanonicalizeHostname", SwitchOr(&["always"]), "false")),
     refused(preset("CheckHostIP", Switch, "no")),
     refused(unset("ChannelTimeout", Words)),

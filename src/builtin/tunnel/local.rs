@@ -1,7 +1,7 @@
 //! `-L` and `-D`: listening here.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -13,7 +13,8 @@ use super::{Stream, socks};
 use crate::builtin::config::Config;
 use crate::builtin::config::address::{End, Forward};
 use crate::builtin::connection::Connection;
-use crate::builtin::{dial, log};
+use crate::builtin::log;
+use crate::ssh::tcp;
 
 const BACKLOG: u32 = 128;
 /// After a failed accept, such as for want of descriptors.
@@ -29,7 +30,7 @@ pub fn listen(connection: &Connection, config: &Config, forward: Forward) -> Res
         anyhow!(
             "could not listen on {} for local forwarding: {}",
             forward.listener,
-            log::reason(&error)
+            tcp::reason(&error)
         )
     })?;
     for listener in listeners {
@@ -62,8 +63,9 @@ fn bind(config: &Config, end: &End) -> io::Result<Vec<Listener>> {
         named => vec![named],
     };
     let (mut listeners, mut failure) = (Vec::new(), None);
+    let family = tcp::Dialer::new(|name| config.get(name));
     for host in hosts {
-        for address in dial::resolve(config, host, port)? {
+        for address in (host, port).to_socket_addrs()?.filter(|a| family.allows(a)) {
             match bind_tcp(address) {
                 Ok(listener) => listeners.push(Listener::Tcp(listener)),
                 Err(error) => failure = failure.or(Some(error)),
@@ -77,7 +79,7 @@ fn bind(config: &Config, end: &End) -> io::Result<Vec<Listener>> {
 }
 
 fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = dial::socket_for(address)?;
+    let socket = tcp::socket_for(address)?;
     socket.set_reuseaddr(true)?;
     if address.is_ipv6() {
         setsockopt(&socket, sockopt::Ipv6V6Only, &true)?;

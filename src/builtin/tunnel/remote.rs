@@ -13,6 +13,7 @@ use super::{Stream, Tunnels};
 use crate::builtin::config::address::{End, Forward};
 use crate::builtin::connection::Connection;
 use crate::builtin::log;
+use crate::ssh::tcp;
 
 /// What the server says that a channel is for.
 pub enum Source {
@@ -84,7 +85,7 @@ impl Tunnels {
                 Some(Err(error)) => {
                     log::error(format_args!(
                         "hermes-ssh: could not pass a forwarded connection on: {}",
-                        log::reason(&error)
+                        tcp::reason(&error)
                     ));
                     reply.reject(ChannelOpenFailure::ConnectFailed).await;
                 }

@@ -14,7 +14,7 @@ const PROXY_BLOCK: &str = "Match exec \"test -z \\\"$HERMES_SSH_CLAIMED\\\"\"
 const TABLE: &[(&str, &[&str])] = &[
     ("", &["h", "u@H.Example", "-l a b@h", "b@h -l a", "-p 1 ssh://u%40x@h:2", "ssh://h:2/ -p 1", "a@b@h",
         "-4ACgnqt h", "-tt h", "-t -T h", "-6 -a -v h", "-N h", "-s h sftp", "-W a:22 -L 1:a:2 h", "-e none h",
-        "-e ^] h", "-i .ssh/id_ed25519 -i missing h", "-b 127.0.0.2 h", "-J a,u@b:2 h", "-J ssh://u@a:2 h", "-J [::1]:2 h",
+        "-e ^] h", "-i .ssh/id_ed25519 -i missing h", "-b 127.0.0.2 h", "-B lo h", "-J a,u@b:2 h", "-J ssh://u@a:2 h", "-J [::1]:2 h",
         "-J 10.0.0.1 h", "-L 1:a:2 -L '*:3:[::1]:4' -L /a:/b -L 5:/c -R 0:a:2 -R /d:a:6 h", "-D 7 -D localhost:8 h",
         "-oPort=1 -p 2 h", "-o 'User a' -o user=b h", "-oClearAllForwardings=yes -L 1:a:2 h",
         "-oControlPath=/a -oControlMaster=auto -oControlPersist=300 h", "-o SendEnv=GIT_PROTOCOL h"]),
@@ -210,7 +210,6 @@ fn what_cannot_be_honoured_is_refused_by_name() {
             "LocalCommand",
         ),
         ("-q -I /lib/card.so", "PKCS11Provider"),
-        ("-B lo", "BindInterface"),
         ("-w 0", "Tunnel"),
         ("-R 1080", "RemoteForward"),
         ("-c aes128-cbc", "Ciphers"),

@@ -4,6 +4,7 @@ mod change;
 mod current;
 mod gather;
 mod host;
+pub mod journey;
 mod memory;
 
 use std::cell::OnceCell;
@@ -37,7 +38,7 @@ pub struct Anchor {
 impl Anchor {
     /// Opens the store, waiting for a lock as long as `patience`.
     pub fn open(settings: &Settings, patience: Duration) -> Result<Self> {
-        let store = Store::open(&settings.store, patience).map_err(|error| {
+        let mut store = Store::open(&settings.store, patience).map_err(|error| {
             let path = settings.store.display();
             let message = store::explain(&error, &settings.store);
             let message = message.unwrap_or(format!("could not use the store {path}: {error:#}"));
@@ -47,6 +48,9 @@ impl Anchor {
                 anyhow!(message)
             }
         })?;
+        if settings.postgres.is_some() {
+            store.start_sharing();
+        }
         Ok(Self {
             settings: settings.clone(),
             store,
@@ -55,7 +59,7 @@ impl Anchor {
         })
     }
 
-    fn hermes(&self) -> Option<&HermesState> {
+    pub fn hermes(&self) -> Option<&HermesState> {
         let open = || HermesState::open(&self.settings.paths.hermes_home.join("state.db"));
         self.hermes.get_or_init(open).as_ref()
     }

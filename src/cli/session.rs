@@ -30,7 +30,10 @@ pub enum Session {
 
 impl Session {
     pub fn run(self) -> Result<()> {
-        let anchor = super::open()?;
+        let anchor = match self {
+            Self::New { .. } => super::open()?,
+            _ => super::trail::open_fresh()?,
+        };
         let chosen = match self {
             Self::List { json } => return list(&anchor, json),
             Self::New { continues } => start(&anchor, continues)?,

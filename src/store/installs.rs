@@ -4,7 +4,8 @@ use anyhow::Result;
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Scope, Store};
+use crate::context::Masked;
 use crate::ssh::keys::Keys;
 
 /// The grammar of a login shell.
@@ -49,17 +50,23 @@ impl Store {
     ) -> Result<()> {
         let save = "INSERT OR REPLACE INTO anchor_installs VALUES (?1, ?2, ?3, ?4)";
         let details = serde_json::to_string(install)?;
-        self.db
-            .execute(save, params![address, user, machine, details])?;
-        Ok(())
+        self.write(|| {
+            self.run(save, params![address, user, machine, details])?;
+            // Other devices may reach the machine at other addresses.
+            let machine = machine.map(Masked::new);
+            self.set_value(Scope::Machine, address, "id", machine.as_ref())
+        })
     }
 
     /// Every address of the machine at `address`, that one first.
     pub fn machine_addresses(&self, address: &str) -> Result<Vec<String>> {
         let mut query = self.db.prepare_cached(
-            "SELECT DISTINCT address FROM anchor_installs WHERE address != ?1 AND machine IN
-                 (SELECT machine FROM anchor_installs WHERE address = ?1)
-             ORDER BY address",
+            "WITH ours AS (SELECT machine FROM anchor_installs WHERE address = ?1)
+             SELECT address FROM anchor_installs WHERE address != ?1 AND machine IN ours
+             UNION SELECT owner FROM anchor_values
+                 WHERE scope = 'machine' AND owner != ?1 AND value IN ours
+                     AND owner NOT IN (SELECT address FROM anchor_installs)
+             ORDER BY 1",
         )?;
         let others = query.query_map([address], |row| row.get(0))?;
         let all = std::iter::once(Ok(address.to_owned())).chain(others);

@@ -2,24 +2,37 @@
 
 pub mod foreign;
 mod installs;
+mod items;
+mod listing;
 mod open;
+mod outbox;
+pub mod prune;
 mod records;
+pub mod search;
 mod sessions;
 pub mod spool;
 mod values;
+mod visits;
 
+use std::cell::Cell;
 use std::path::PathBuf;
+use std::str::FromStr;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
+use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::context::{Masked, SessionId};
 pub use installs::{Install, ShellFamily};
+pub use items::Item;
+pub use listing::Filter;
 pub use open::{explain, is_busy};
-pub use records::{Filter, Record, Status};
+pub use records::{Record, Status};
 pub use sessions::{Activity, Session};
 pub use values::{Scope, Value};
+pub use visits::Stay;
 
 pub struct Store {
     db: Connection,
@@ -27,11 +40,15 @@ pub struct Store {
     /// Which file `path` named when it was opened.
     inode: u64,
     device: String,
+    /// What is written is meant for PostgreSQL too.
+    sharing: bool,
+    /// The open transaction has added to the outbox.
+    queued: Cell<bool>,
 }
 
 impl Store {
     /// Runs `work` as one transaction, or as part of the one that is open.
-    pub fn write<T>(&self, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if !self.db.is_autocommit() {
             return work();
         }
@@ -40,6 +57,54 @@ impl Store {
         let result = work()?;
         transaction.commit()?;
         Ok(result)
+    }
+
+    /// Runs `work` on the store as it is at one moment.
+    fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _snapshot = self.db.unchecked_transaction()?;
+        work()
+    }
+
+    /// Runs a statement, and returns how many rows it changed.
+    fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(values)?)
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut query = self.db.prepare_cached(sql)?;
+        Ok(query.query_map(values, read)?.collect::<Result<_, _>>()?)
+    }
+
+    fn row<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        let mut query = self.db.prepare_cached(sql)?;
+        Ok(query.query_row(values, read).optional()?)
+    }
+
+    /// The number that a query gives, or 0 if it gives none.
+    fn number(&self, sql: &str, values: impl Params) -> Result<i64> {
+        let number = self.row(sql, values, |row| row.get::<_, Option<i64>>(0))?;
+        Ok(number.flatten().unwrap_or(0))
+    }
+
+    fn meta<T: FromStr + Default>(&self, key: &str) -> Result<T> {
+        let query = "SELECT value FROM anchor_meta WHERE key = ?1";
+        let text = self.row(query, [key], |row| row.get::<_, String>(0))?;
+        Ok(text.and_then(|text| text.parse().ok()).unwrap_or_default())
+    }
+
+    fn set_meta(&self, key: &str, value: impl ToString) -> Result<()> {
+        let set = "INSERT OR REPLACE INTO anchor_meta VALUES (?1, ?2)";
+        self.run(set, [key, &value.to_string()]).map(drop)
     }
 }
 

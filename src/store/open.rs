@@ -24,7 +24,10 @@ impl Store {
             path: path.to_owned(),
             inode: fs::metadata(path)?.ino(),
             device: String::new(),
+            sharing: false,
+            queued: false.into(),
         };
+        store.db.set_prepared_statement_cache_capacity(64);
         // SQLite does not wait for every lock, the switch to WAL's among them.
         let deadline = Instant::now() + patience;
         loop {

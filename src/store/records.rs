@@ -1,16 +1,20 @@
 //! The trail: one record for each connection and each use of an agent's tool.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use rusqlite::{Row, ToSql, params};
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::items::Key;
 use super::{Store, now, time};
 use crate::context::{Masked, SessionId};
 use crate::sys::{self, process};
 
 pub(super) const COLUMNS: &str = "uid, time, session, guessed, task, origin, host, address, tool, \
                                   command, cwd, title, status, exit, duration_ms, process";
+pub(super) const STORED: &str = "uid, time, session, guessed, task, origin, host, address, tool, \
+                                 command, cwd, title, status, exit, duration_ms, process, \
+                                 id, device, shared";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -49,6 +53,7 @@ pub struct Record {
     pub time: Timestamp,
     pub session: SessionId,
     /// The session is an agent's, and only the 24-hour rule chose it.
+    #[serde(default)]
     pub guessed: bool,
     pub task: Option<Masked>,
     /// The machine that made the record.
@@ -97,6 +102,16 @@ impl Record {
         }
     }
 
+    pub fn failed(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::CutOff)
+    }
+
+    /// When it ended, or while that is unknown, when it began.
+    pub fn end_time(&self) -> Timestamp {
+        let duration = SignedDuration::from_millis(self.duration_ms.unwrap_or(0));
+        self.time.checked_add(duration).unwrap_or(self.time)
+    }
+
     /// How it ended, in a word or two.
     pub fn result(&self) -> String {
         match (self.status, self.exit) {
@@ -107,27 +122,34 @@ impl Record {
     }
 }
 
-/// Which records to list.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub host: Option<String>,
-    pub session: Option<SessionId>,
-    pub since: Option<Timestamp>,
-    pub failed: bool,
-    /// Only this many of the newest.
-    pub limit: Option<u32>,
-}
-
 impl Store {
     /// Adds a record, or ends the one with its `uid`. Doing so twice changes nothing.
     pub fn save(&self, record: &Record) -> Result<()> {
-        let mut upsert = self.db.prepare_cached(&format!(
-            "INSERT INTO anchor_records ({COLUMNS}, device)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
-             ON CONFLICT (uid) DO UPDATE SET status = ?13, exit = ?14, duration_ms = ?15, process = ?16
-             WHERE ?13 != 'running'"
-        ))?;
-        upsert.execute(params![
+        self.write(|| {
+            let shared = match self.stored(&record.uid)? {
+                None => {
+                    let id = self.insert(record, &self.device, self.sharing)?;
+                    self.index_now_and_then(id)?;
+                    self.sharing
+                }
+                Some(_) if record.status == Status::Running => false,
+                Some(old) => self.end(old, record, self.sharing)?,
+            };
+            self.queue_if(shared, || Key::Record(record.uid.clone()))
+        })
+    }
+
+    pub(super) fn stored(&self, uid: &str) -> Result<Option<Stored>> {
+        let query = format!("SELECT {STORED} FROM anchor_records WHERE uid = ?1");
+        self.row(&query, [uid], read_stored)
+    }
+
+    pub(super) fn insert(&self, record: &Record, device: &str, shared: bool) -> Result<i64> {
+        let insert = format!(
+            "INSERT INTO anchor_records ({COLUMNS}, device, shared)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
+        let values = params![
             record.uid,
             record.time.as_microsecond(),
             record.session,
@@ -144,56 +166,79 @@ impl Store {
             record.exit,
             record.duration_ms,
             record.process,
-            self.device,
-        ])?;
-        Ok(())
+            device,
+            shared,
+        ];
+        self.run(&insert, values)?;
+        let id = self.db.last_insert_rowid();
+        self.note_visit(id, record)?;
+        Ok(id)
+    }
+
+    /// Gives `old` the result of `ended`. Returns whether the record is shared.
+    pub(super) fn end(&self, old: Stored, ended: &Record, shared: bool) -> Result<bool> {
+        let new = Record {
+            status: ended.status,
+            exit: ended.exit,
+            duration_ms: ended.duration_ms,
+            ..old.record.clone()
+        };
+        let shared = shared || old.shared;
+        self.run(
+            "UPDATE anchor_records
+             SET status = ?2, exit = ?3, duration_ms = ?4, shared = ?5, process = NULL WHERE id = ?1",
+            params![old.id, new.status.name(), new.exit, new.duration_ms, shared],
+        )?;
+        self.note_visit(old.id, &new)?;
+        if new.failed() != old.record.failed() {
+            self.reindex(&old, &new)?;
+        }
+        Ok(shared)
     }
 
     /// Marks as cut off the running records whose process has gone.
     pub fn settle(&self) -> Result<()> {
-        let mut running = self.db.prepare_cached(
-            "SELECT id, process FROM anchor_records WHERE status = 'running' AND device = ?1",
-        )?;
-        let running: Vec<(i64, Option<String>)> = running
-            .query_map([&self.device], |row| row.try_into())?
-            .collect::<Result<_, _>>()?;
-        for (id, process) in running {
-            if !process.as_deref().is_some_and(process::is_running) {
-                let end = "UPDATE anchor_records SET status = 'cut-off', process = NULL
-                           WHERE id = ?1 AND status = 'running'";
-                self.db.execute(end, [id])?;
-            }
+        for Stored { record, .. } in self.running()?.iter().filter(|row| self.is_orphan(row)) {
+            self.write(|| match self.stored(&record.uid)? {
+                // It may have ended well since it was read.
+                Some(row) if row.record.status == Status::Running => self.save(&Record {
+                    status: Status::CutOff,
+                    ..row.record
+                }),
+                _ => Ok(()),
+            })?;
         }
         Ok(())
     }
 
-    /// The records that pass `filter`, oldest first.
-    pub fn records(&self, filter: &Filter) -> Result<Vec<Record>> {
-        let since = filter.since.map(Timestamp::as_microsecond);
-        let mut conditions = vec!["1"];
-        let mut values: Vec<&dyn ToSql> = Vec::new();
-        let given: [(_, Option<&dyn ToSql>); 3] = [
-            (
-                "host = ? COLLATE NOCASE",
-                filter.host.as_ref().map(|v| v as _),
-            ),
-            ("session = ?", filter.session.as_ref().map(|v| v as _)),
-            ("time >= ?", since.as_ref().map(|v| v as _)),
-        ];
-        for (condition, value) in given {
-            conditions.extend(value.map(|_| condition));
-            values.extend(value);
-        }
-        conditions.extend(filter.failed.then_some("status IN ('failed', 'cut-off')"));
-        let mut query = self.db.prepare_cached(&format!(
-            "SELECT {COLUMNS} FROM anchor_records WHERE {} ORDER BY time DESC, id DESC LIMIT {}",
-            conditions.join(" AND "),
-            filter.limit.map_or(-1, i64::from),
-        ))?;
-        let mut records: Vec<_> = query.query_map(&*values, read)?.collect::<Result<_, _>>()?;
-        records.reverse();
-        Ok(records)
+    pub(super) fn running(&self) -> Result<Vec<Stored>> {
+        let query = format!("SELECT {STORED} FROM anchor_records WHERE status = 'running'");
+        self.rows(&query, [], read_stored)
     }
+
+    /// Whether a running record is this device's, and its process has gone.
+    pub(super) fn is_orphan(&self, row: &Stored) -> bool {
+        let process = row.record.process.as_deref();
+        row.device == self.device && !process.is_some_and(process::is_running)
+    }
+}
+
+/// A record, and what else its row holds.
+pub(super) struct Stored {
+    pub record: Record,
+    pub id: i64,
+    pub device: String,
+    pub shared: bool,
+}
+
+/// Reads a row of [`STORED`].
+pub(super) fn read_stored(row: &Row) -> rusqlite::Result<Stored> {
+    Ok(Stored {
+        record: read(row)?,
+        id: row.get(16)?,
+        device: row.get(17)?,
+        shared: row.get(18)?,
+    })
 }
 
 /// Reads a row that starts with [`COLUMNS`].

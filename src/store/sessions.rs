@@ -45,9 +45,11 @@ impl Store {
             let rewind = "UPDATE anchor_sessions SET active_at = ?2 - 1 WHERE active_at > ?1";
             self.db.prepare_cached(rewind)?.execute([now, time])?;
             let mut upsert = self.db.prepare_cached(
-                "INSERT INTO anchor_sessions (id, agent, origin, created_at, active_at)
-                 VALUES (?1, ?2, ?3, ?4, ?5)
+                "INSERT INTO anchor_sessions
+                     (id, agent, origin, created_at, active_at, changed_at, device)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?4, ?6)
                  ON CONFLICT DO UPDATE SET
+                     shared = shared AND (agent IS NOT NULL OR ?2 IS NULL),
                      agent = coalesce(agent, ?2),
                      active_at = coalesce(max(active_at, ?5), active_at, ?5),
                      resumed = resumed AND ?2 IS NULL",
@@ -59,8 +61,8 @@ impl Store {
                 ..
             } = activity;
             let active = activity.keeps_active.then_some(time);
-            upsert.execute(params![session, agent, origin, time, active])?;
-            Ok(())
+            upsert.execute(params![session, agent, origin, time, active, self.device])?;
+            self.share_session(session)
         })
     }
 

@@ -1,26 +1,72 @@
 //! Named pieces of text that belong to a session or a host.
 
 use anyhow::Result;
-use rusqlite::params;
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
 
-use super::{Store, now};
+use super::items::Key;
+use super::{Store, now, time};
 use crate::context::Masked;
 
 /// What a value's owner is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// A session's id. Its keys are those of `anchor::keys`.
     Session,
     /// A host's address. Each value is a note, under a random key.
     Host,
     /// A session's id again, for working state that stays on this device and is not searched.
+    #[serde(skip)]
     Local,
+    /// A host's address. Its one value is what the machine called itself at `install`.
+    Machine,
 }
 
 impl Scope {
-    fn name(self) -> &'static str {
-        ["session", "host", "local"][self as usize]
+    pub(super) fn name(self) -> &'static str {
+        ["session", "host", "local", "machine"][self as usize]
     }
+
+    pub(super) fn named(name: &str) -> Self {
+        let mut known = [Self::Session, Self::Host, Self::Machine].into_iter();
+        known
+            .find(|scope| scope.name() == name)
+            .unwrap_or(Self::Local)
+    }
+}
+
+pub(super) const COLUMNS: &str = "scope, owner, key, value, changed_at, device";
+
+/// A value with all that is stored about it. Of two with one key, the later wins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Register {
+    pub scope: Scope,
+    pub owner: String,
+    pub key: String,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub value: Option<Masked>,
+    pub changed: Timestamp,
+    pub device: String,
+}
+
+impl Register {
+    pub(super) fn item_key(&self) -> Key {
+        Key::value(self.scope, &self.owner, &self.key)
+    }
+}
+
+/// Reads a row that starts with [`COLUMNS`].
+pub(super) fn read(row: &Row) -> rusqlite::Result<Register> {
+    Ok(Register {
+        scope: Scope::named(row.get_ref(0)?.as_str()?),
+        owner: row.get(1)?,
+        key: row.get(2)?,
+        value: row.get(3)?,
+        changed: time(row.get(4)?),
+        device: row.get(5)?,
+    })
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +74,7 @@ pub struct Value {
     pub key: String,
     /// `None` once removed, which hides a value that would be inherited.
     pub text: Option<Masked>,
+    pub changed: Timestamp,
 }
 
 impl Store {
@@ -39,25 +86,64 @@ impl Store {
         key: &str,
         text: Option<&Masked>,
     ) -> Result<()> {
-        let mut upsert = self.db.prepare_cached(
-            "INSERT INTO anchor_values VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT DO UPDATE SET value = ?4, changed_at = max(?5, changed_at + 1), device = ?6",
-        )?;
-        let now = now().as_microsecond();
-        upsert.execute(params![scope.name(), owner, key, text, now, self.device])?;
-        Ok(())
+        self.write(|| {
+            let item_key = Key::value(scope, owner, key);
+            let old = self.register(scope, owner, key)?;
+            let old = old.map_or(0, |old| old.changed.as_microsecond());
+            let floor = old.max(self.pruned_version(&item_key)?) + 1;
+            let shared = self.sharing && scope != Scope::Local;
+            let register = Register {
+                scope,
+                owner: owner.to_owned(),
+                key: key.to_owned(),
+                value: text.cloned(),
+                changed: now().max(time(floor)),
+                device: self.device.clone(),
+            };
+            self.put_register(&register, shared)?;
+            self.queue_if(shared, || item_key)
+        })
+    }
+
+    pub(super) fn register(
+        &self,
+        scope: Scope,
+        owner: &str,
+        key: &str,
+    ) -> Result<Option<Register>> {
+        let query = format!(
+            "SELECT {COLUMNS} FROM anchor_values WHERE scope = ?1 AND owner = ?2 AND key = ?3"
+        );
+        self.row(&query, [scope.name(), owner, key], read)
+    }
+
+    pub(super) fn registers(&self, scope: Scope, owner: &str) -> Result<Vec<Register>> {
+        let query = format!("SELECT {COLUMNS} FROM anchor_values WHERE scope = ?1 AND owner = ?2");
+        self.rows(&query, [scope.name(), owner], read)
+    }
+
+    pub(super) fn put_register(&self, new: &Register, shared: bool) -> Result<()> {
+        let put = format!(
+            "INSERT OR REPLACE INTO anchor_values ({COLUMNS}, shared) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        );
+        let (scope, changed) = (new.scope.name(), new.changed.as_microsecond());
+        let values = params![
+            scope, new.owner, new.key, new.value, changed, new.device, shared
+        ];
+        self.run(&put, values).map(drop)
     }
 
     /// An owner's values, the one changed last at the end.
     pub fn values(&self, scope: Scope, owner: &str) -> Result<Vec<Value>> {
         let mut query = self.db.prepare_cached(
-            "SELECT key, value FROM anchor_values WHERE scope = ?1 AND owner = ?2
+            "SELECT key, value, changed_at FROM anchor_values WHERE scope = ?1 AND owner = ?2
              ORDER BY changed_at, key",
         )?;
         let values = query.query_map([scope.name(), owner], |row| {
             Ok(Value {
                 key: row.get(0)?,
                 text: row.get(1)?,
+                changed: time(row.get(2)?),
             })
         })?;
         Ok(values.collect::<Result<_, _>>()?)

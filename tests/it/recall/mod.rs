@@ -1,1 +1,92 @@
+//! The trail: a host's past, search, journey, and keeping it.
 
+/// Makes a test of each scenario.
+macro_rules! on_each_backend {
+    ($($scenario:ident),+ $(,)?) => {
+        mod sqlite {$(
+            #[test]
+            fn $scenario() {
+                super::$scenario(&$crate::recall::World::sqlite());
+            }
+        )+}
+    };
+}
+
+mod host;
+mod keeping;
+mod listings;
+mod search;
+
+use std::ops::Deref;
+
+use serde_json::{Value, json};
+
+use crate::lab::Lab;
+
+const STORE: &str = "~/.hermes/persistent/context-anchor.db";
+
+/// A lab, and the backend that its client uses.
+struct World {
+    lab: Lab,
+}
+
+impl World {
+    fn sqlite() -> Self {
+        Self { lab: Lab::new() }
+    }
+
+    /// Runs a script as the work of others, and returns once this client can know of it.
+    #[track_caller]
+    fn others(&self, script: &str) -> String {
+        self.ok(script)
+    }
+
+    /// Adds `records` to the trail, as the work of others.
+    #[track_caller]
+    fn given(&self, records: &[Value]) {
+        self.write("given.jsonl", lines(records));
+        self.others("hermes-anchor import given.jsonl");
+    }
+}
+
+impl Deref for World {
+    type Target = Lab;
+    fn deref(&self) -> &Lab {
+        &self.lab
+    }
+}
+
+/// An exported record, with `fields` in place of the usual ones.
+fn record(uid: impl ToString, fields: Value) -> Value {
+    let mut record = json!({
+        "type": "record", "uid": uid.to_string(), "device": "old", "origin": "desktop",
+        "time": "2020-03-01T10:00:00Z", "session": "earlier", "host": "web1", "tool": "ssh",
+        "status": "ok", "exit": 0, "duration_ms": 5,
+    });
+    (record.as_object_mut().unwrap()).extend(fields.as_object().unwrap().clone());
+    record
+}
+
+fn lines(values: &[Value]) -> String {
+    values.iter().map(|value| format!("{value}\n")).collect()
+}
+
+/// One field of each object that a `--json` listing prints.
+#[track_caller]
+fn column(lab: &Lab, script: &str, field: &str) -> Vec<String> {
+    let text = |row: &Value| row[field].as_str().unwrap_or_default().to_owned();
+    lab.json(script).iter().map(text).collect()
+}
+
+#[track_caller]
+fn commands(lab: &Lab) -> Vec<String> {
+    column(lab, "hermes-anchor log --json", "command")
+}
+
+/// The header that a session finds on a host.
+#[track_caller]
+fn header(lab: &Lab, session: &str, host: &str) -> String {
+    lab.ok(&format!(
+        "HERMES_SESSION_ID={session} ssh {host} hermes_context"
+    ))
+}

@@ -1,0 +1,131 @@
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::counted;
+use super::progress::Progress;
+use crate::cli::{self, output};
+use crate::context::Masked;
+use crate::store::{Item, Store};
+use crate::sys::files;
+
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// Add an export to this store: all of it, or on any error nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor import trail.jsonl")]
+pub struct Import {
+    /// What `export` wrote [default: stdin]
+    file: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Tally {
+    records: u64,
+    sessions: u64,
+    values: u64,
+    known: u64,
+}
+
+impl Import {
+    pub fn run(self) -> Result<()> {
+        let file = self.file.filter(|file| file != Path::new("-"));
+        let name = file
+            .as_ref()
+            .map_or("stdin".into(), |file| file.display().to_string());
+        let failed = || format!("could not import {name}, and nothing was changed");
+        let input = open(file.as_deref()).with_context(failed)?;
+        let store = &cli::open()?.store;
+        let tally = store.write(|| import(store, input)).with_context(failed)?;
+        output::say(&format!(
+            "Imported {}, {} and {}; {} already here.",
+            counted(tally.records, "record"),
+            counted(tally.sessions, "session"),
+            counted(tally.values, "value"),
+            counted(tally.known, "item"),
+        ))
+    }
+}
+
+fn open(path: Option<&Path>) -> Result<Box<dyn BufRead>> {
+    let file = match path {
+        Some(path) => File::open(path)?,
+        None if io::stdin().is_terminal() => bail!("name a file, or pipe an export in"),
+        // The store is locked while it imports, which a slow pipe must not prolong.
+        None => {
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut io::stdin(), &mut copy)?;
+            io::Seek::rewind(&mut copy)?;
+            copy
+        }
+    };
+    let mut input = BufReader::with_capacity(1 << 16, file);
+    // PowerShell's `>` writes UTF-16.
+    if matches!(input.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        let mut bytes = Vec::new();
+        input.read_to_end(&mut bytes)?;
+        return Ok(Box::new(Cursor::new(files::decode_text(&bytes)?)));
+    }
+    Ok(Box::new(input))
+}
+
+fn import(store: &Store, mut input: impl BufRead) -> Result<Tally> {
+    let (mut tally, mut progress, mut line) = (Tally::default(), Progress::start(), Vec::new());
+    for number in 1u64.. {
+        line.clear();
+        if input
+            .by_ref()
+            .take(LONGEST_LINE + 1)
+            .read_until(b'\n', &mut line)?
+            == 0
+        {
+            break;
+        }
+        import_line(store, &line, &mut tally).with_context(|| format!("line {number}"))?;
+        progress.report("lines read", number);
+    }
+    store.index_all(|count| progress.report("items indexed", count))?;
+    Ok(tally)
+}
+
+fn import_line(store: &Store, line: &[u8], tally: &mut Tally) -> Result<()> {
+    ensure!(line.len() as u64 <= LONGEST_LINE, "it is longer than 1 MiB");
+    let line =
+        str::from_utf8(line).map_err(|_| anyhow!("it is not UTF-8; save the file as UTF-8"))?;
+    // A lone CR ends a line too.
+    let lines = line
+        .trim_start_matches('\u{feff}')
+        .split('\r')
+        .map(str::trim);
+    for line in lines.filter(|line| !line.is_empty()) {
+        let item = parse(line)?;
+        let count = match item {
+            Item::Record(_) => &mut tally.records,
+            Item::Session(_) => &mut tally.sessions,
+            Item::Value(_) => &mut tally.values,
+        };
+        *(if store.import(item)? {
+            count
+        } else {
+            &mut tally.known
+        }) += 1;
+    }
+    Ok(())
+}
+
+fn parse(line: &str) -> Result<Item> {
+    let fields: Map<String, Value> = serde_json::from_str(line).map_err(|error| {
+        let column = error.column();
+        anyhow!(
+            "it is not one whole JSON object (column {column}); give a file that `export` wrote"
+        )
+    })?;
+    // A field that is spelled in another case must not be dropped in silence.
+    let fields = (fields.into_iter()).map(|(key, value)| (key.trim().to_lowercase(), value));
+    // The message may quote the line.
+    serde_json::from_value(fields.collect())
+        .map_err(|error| anyhow!("{}", Masked::line(&error.to_string(), 200)))
+}

@@ -1,0 +1,61 @@
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::progress::Progress;
+use super::{counted, filters};
+use crate::cli::output;
+use crate::context::SessionId;
+use crate::store::prune::{Plan, Selection};
+
+/// Remove the records that meet every condition given, from the search index and the file too
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor prune --before 90d --dry-run")]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+pub struct Prune {
+    /// Older than this: 90d, 2026-12-24
+    #[arg(long, visible_alias = "older-than", value_name = "T", group = "what")]
+    #[arg(value_parser = filters::parse_time)]
+    before: Option<Timestamp>,
+    /// On this host, as it was typed
+    #[arg(long, value_name = "H", group = "what")]
+    host: Option<String>,
+    /// Of this session
+    #[arg(long, value_name = "ID", group = "what")]
+    session: Option<String>,
+    /// With PostgreSQL, other devices' records too
+    #[arg(long)]
+    all_devices: bool,
+    /// Say how much would go, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Prune {
+    pub fn run(self) -> Result<()> {
+        let anchor = super::open_fresh()?;
+        let selection = Selection {
+            before: self.before,
+            host: self.host,
+            session: self.session.as_deref().map(SessionId::new),
+            all_devices: self.all_devices,
+        };
+        if self.dry_run {
+            let plan = anchor.store.plan_prune(&selection)?;
+            return output::say(&format!("Would remove {}.", describe(&plan)));
+        }
+        let mut progress = Progress::start();
+        let plan = (anchor.store).prune(&selection, |count| {
+            progress.report("records removed", count)
+        })?;
+        let removed = describe(&plan);
+        (anchor.store.scrub())
+            .with_context(|| format!("removed {removed}, but could not rewrite the file"))?;
+        drop(progress);
+        output::say(&format!("Removed {removed}."))
+    }
+}
+
+fn describe(plan: &Plan) -> String {
+    let records = counted(plan.records.len(), "record");
+    format!("{records} and {}", counted(plan.sessions.len(), "session"))
+}

@@ -1,0 +1,151 @@
+//! Removing records and sessions, and every trace of them.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use rusqlite::{ToSql, named_params};
+
+use super::items::Key;
+use super::records::{self, STORED, Stored};
+use super::{Scope, Store};
+use crate::context::SessionId;
+
+/// In `anchor_meta`: the file still holds the bytes of something that was removed.
+const SCRUB_DUE: &str = "scrub-due";
+const BATCH: usize = 5000;
+
+/// A record that is running here stays: its process would only write it again.
+const CHOSEN: &str = "time < :before AND process IS NULL
+    AND (:host IS NULL OR host = :host COLLATE NOCASE)
+    AND (:session IS NULL OR session = :session)
+    AND (:device IS NULL OR device = :device OR NOT shared)";
+
+/// What to prune: all that meets every condition given.
+pub struct Selection {
+    pub before: Option<Timestamp>,
+    pub host: Option<String>,
+    pub session: Option<SessionId>,
+    pub all_devices: bool,
+}
+
+/// What a [`Selection`] comes to.
+pub struct Plan {
+    pub records: Vec<i64>,
+    pub sessions: Vec<SessionId>,
+}
+
+impl Store {
+    pub fn plan_prune(&self, selection: &Selection) -> Result<Plan> {
+        let before = selection.before.map_or(i64::MAX, Timestamp::as_microsecond);
+        let device = (self.sharing && !selection.all_devices).then_some(&self.device);
+        let values: &[(&str, &dyn ToSql)] = named_params! {
+            ":before": before, ":host": selection.host, ":session": selection.session,
+            ":device": device,
+        };
+        let records = format!("SELECT id FROM anchor_records WHERE {CHOSEN} ORDER BY id");
+        // A session goes with its last record, unless it is in use or one that stays inherits from it.
+        let sessions = format!(
+            "WITH RECURSIVE spent AS MATERIALIZED (
+                 SELECT id FROM anchor_sessions AS s
+                 WHERE :host IS NULL AND (:session IS NULL OR id = :session)
+                     AND coalesce(active_at, created_at) < :before
+                     AND (:device IS NULL OR device = :device OR NOT shared)
+                     AND NOT EXISTS (SELECT 1 FROM anchor_records WHERE session = s.id AND NOT ({CHOSEN}))
+                     AND NOT EXISTS (SELECT 1 FROM anchor_values WHERE scope = 'session' AND owner = s.id
+                         AND (changed_at >= :before OR (shared AND device != :device)))
+             ), needed (id) AS (
+                 SELECT id FROM anchor_sessions WHERE :session IS NULL AND id NOT IN spent
+                 UNION SELECT value FROM needed JOIN anchor_values
+                     ON scope = 'session' AND owner = needed.id AND key = 'parent' AND value NOT NULL
+             )
+             SELECT id FROM spent WHERE id NOT IN needed"
+        );
+        Ok(Plan {
+            records: self.rows(&records, values, |row| row.get(0))?,
+            sessions: self.rows(&sessions, values, |row| row.get(0))?,
+        })
+    }
+
+    /// Removes all of a selection or nothing. [`Store::scrub`] must follow.
+    /// `progress` hears how many records have gone.
+    pub fn prune(&self, selection: &Selection, mut progress: impl FnMut(usize)) -> Result<Plan> {
+        let by_id = format!("SELECT {STORED} FROM anchor_records WHERE id = ?1");
+        self.write(|| {
+            let plan = self.plan_prune(selection)?;
+            // With the SQLite backend, what other devices shared is removed here alone.
+            let is_told = |shared, device: &str| shared && (self.sharing || device == self.device);
+            for (batch, ids) in plan.records.chunks(BATCH).enumerate() {
+                let rows = (ids.iter())
+                    .filter_map(|id| self.row(&by_id, [id], records::read_stored).transpose());
+                let rows = rows.collect::<Result<Vec<_>>>()?;
+                self.remove_records(&rows)?;
+                for row in &rows {
+                    let key = || Key::Record(row.record.uid.clone());
+                    self.queue_if(is_told(row.shared, &row.device), key)?;
+                }
+                progress(batch * BATCH + ids.len());
+            }
+            for id in &plan.sessions {
+                let about = "SELECT shared, device FROM anchor_sessions WHERE id = ?1";
+                let about = self.row(about, [id], |row| <(bool, String)>::try_from(row))?;
+                let told = about.is_some_and(|(shared, device)| is_told(shared, &device));
+                let values = self.registers(Scope::Session, id)?;
+                let values = values.iter().map(|value| value.item_key());
+                for key in values.chain([Key::Session(id.clone())]) {
+                    if let Some(item) = self.item(&key)?.filter(|_| told) {
+                        self.note_pruned(&key, item.rank().0 + 1)?;
+                        self.queue_if(true, || key)?;
+                    }
+                }
+                let values = "DELETE FROM anchor_values WHERE scope = 'session' AND owner = ?1";
+                self.run(values, [id])?;
+                self.remove_session(id)?;
+            }
+            Ok(plan)
+        })
+    }
+
+    pub(super) fn remove_records(&self, rows: &[Stored]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.unindex(rows)?;
+        for row in rows {
+            self.run("DELETE FROM anchor_records WHERE id = ?1", [row.id])?;
+        }
+        self.mend_visits(rows)?;
+        self.note_removal()
+    }
+
+    /// Removes a session's own row, and this device's working state for it.
+    pub(super) fn remove_session(&self, id: &SessionId) -> Result<()> {
+        // No character of an id sorts before `!`, so the range is the id, and the id and a space.
+        let local = "DELETE FROM anchor_values
+                     WHERE scope = 'local' AND owner >= ?1 AND owner < ?1 || '!'";
+        self.run(local, [id])?;
+        self.run("DELETE FROM anchor_sessions WHERE id = ?1", [id])?;
+        self.note_removal()
+    }
+
+    pub(super) fn note_removal(&self) -> Result<()> {
+        self.set_meta(SCRUB_DUE, true)
+    }
+
+    pub(super) fn is_scrub_due(&self) -> Result<bool> {
+        self.meta(SCRUB_DUE)
+    }
+
+    /// If anything was removed, rewrites the index and the file without it.
+    pub fn scrub(&self) -> Result<()> {
+        if !self.is_scrub_due()? {
+            return Ok(());
+        }
+        self.write(|| self.compact_index())?;
+        self.db.execute_batch("VACUUM")?;
+        ensure!(
+            self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? == 0,
+            "another program is reading the store, so the file still holds what was removed; \
+             prune again when it has finished"
+        );
+        self.set_meta(SCRUB_DUE, false)
+    }
+}

@@ -14,7 +14,7 @@ use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::ssh::{masters, supervise};
 use crate::sys::{process, signals};
-use crate::trip::{self, Outcome, Terminals, Trip};
+use crate::trip::{self, Outcome, Terminals, Trip, address};
 
 pub const HELP: &str = include_str!("wrapper-help.txt");
 
@@ -63,6 +63,7 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         ssh.arg(trip::send_option());
     }
     ssh.envs(trip.variables.iter().cloned());
+    ssh.args(proxy_without_context(&resolved).filter(|_| !trip.variables.is_empty()));
     let pty = resolved.wants_pty(terminals.stdin);
     let reuse = trip
         .decision
@@ -91,6 +92,14 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         _ => Outcome::Interrupted,
     });
     process::exit_like(ending.status)
+}
+
+/// A ProxyCommand inherits ssh's variables, and `ssh bastion nc %h %p` would send them there.
+fn proxy_without_context(resolved: &Resolved) -> Option<String> {
+    let command = resolved.get("proxycommand");
+    let command = command.filter(|command| *command != "-" && !address::is_ours(command))?;
+    let names = wire::VARIABLES.join(" -u ");
+    Some(format!("-oProxyCommand=/usr/bin/env -u {names} {command}"))
 }
 
 fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, trip: &Trip, pty: bool) {

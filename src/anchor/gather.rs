@@ -176,7 +176,12 @@ impl Anchor {
             })?;
             let tools = records.iter().rev().filter(|record| &*record.tool != "ssh");
             recent.extend(tools.take(RECENT_TOOLS).map(|record| {
-                let subject = record.command.as_deref().unwrap_or_default();
+                // Memory and a host's notes have their own rules about where and when they go.
+                let subject = record
+                    .command
+                    .as_deref()
+                    .filter(|_| &*record.tool != "memory");
+                let subject = subject.unwrap_or_default();
                 let title = record.title.iter().map(|title| format!("({title})"));
                 let line = format!("{} {subject} {}", record.tool, title.collect::<String>());
                 Masked::from_store(text::line(&line, 100))

@@ -74,6 +74,7 @@ fn find_openssh() -> Option<PathBuf> {
     let is_ours = |candidate: &Path| {
         ours.contains(&identity(candidate))
             || fs::canonicalize(candidate).is_ok_and(|real| real.ends_with("hermes-ssh"))
+            || script_text(candidate).is_some_and(|text| text.contains("hermes-ssh"))
     };
     std::env::split_paths(&path)
         .map(|folder| Path::new(".").join(folder).join("ssh"))
@@ -90,8 +91,14 @@ fn passed_so_far() -> Vec<PathBuf> {
 }
 
 fn passed_after(program: &Path) -> Option<OsString> {
-    let mut start = [0; 2];
-    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    let script = (read.is_ok() && &start == b"#!").then(|| program.to_owned());
+    let script = script_text(program).map(|_| program.to_owned());
     std::env::join_paths(passed_so_far().into_iter().chain(script)).ok()
+}
+
+/// The start of a program, if it is a script.
+fn script_text(program: &Path) -> Option<String> {
+    let mut start = [0; 4096];
+    let length = File::open(program).ok()?.read(&mut start).ok()?;
+    let text = start[..length].strip_prefix(b"#!")?;
+    Some(String::from_utf8_lossy(text).into_owned())
 }

@@ -122,7 +122,7 @@ fn a_write_reaches_the_header_in_the_next_session() {
         || ["hermes-anchor show --memory", "ssh web1 hermes_context"].map(|line| lab.ok(line));
     headers()
         .iter()
-        .for_each(|header| assert_lacks!(header, "[MEMORY]"));
+        .for_each(|header| assert_lacks!(header, "[MEMORY]", "make test"));
     lab.ok("hermes-anchor session new");
     lab.write(FILE, "edited later");
     for header in headers() {

@@ -12,7 +12,7 @@ make_folder() {
 
 add_line() {
     line=$(hook_line)
-    [ "$(head -n 1 "$1" 2>/dev/null)" = "$line" ] && say kept "$1" && remember "edited $1" && return
+    [ "$(head -n 1 "$1" 2>/dev/null)" = "$line" ] && say kept "$1" && return
     change=edited
     [ -e "$1" ] || change=created
     # The first line, as Debian's .bashrc returns early for a command.

@@ -148,6 +148,9 @@ fn a_command_sent_to_the_background_outlives_the_terminal() {
         "sh -c 'ssh -f web1 \"{command}\" >out; echo $((6*7)); sleep 200'"
     ));
     terminal.expect("42\n");
+    // A shell that is interrupted just before it starts a program waits for that program.
+    let is_sleeping = |(_, line): &(_, String)| line.starts_with("sleep 200");
+    wait_until("it sleeps", || lab.processes().iter().any(is_sleeping));
     terminal.press("\x03").prompt();
     drop(terminal);
     web1.write(&lab, "go", "");

@@ -94,7 +94,7 @@ fn the_journal_is_private_bounded_and_safe_for_many_at_once() {
     lab.write("hook", HOOK);
     let visits = |range: &str| {
         lab.ok(&format!(
-            "seq {range} | xargs -P 8 -I N env LC_HERMES_CONTEXT='v=1|session=sN|task=t' bash -c '. ./hook; : secret'"
+            "seq {range} | xargs -P 8 -I % env LC_HERMES_CONTEXT='v=1|session=s%|task=t' bash -c '. ./hook; : secret'"
         ));
         lab.ok("cat .hermes-ssh/journal*")
     };
@@ -208,7 +208,7 @@ fn a_multiplexer_shows_the_attached_session_or_none() {
 #[test]
 fn under_sudo_the_context_is_absent() {
     let lab = parity::lab(Mode::Wrapper);
-    lab.ok("mount -t tmpfs lab /etc/sudoers.d && echo 'web1 ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab");
+    lab.ok("mount -t tmpfs -o mode=755 lab /etc/sudoers.d && echo 'web1 ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab");
     let seen = lab.ok("ssh web1 sudo env");
     assert_has!(seen, "SUDO_USER=web1");
     assert_lacks!(seen, "HERMES_", "Hermes");

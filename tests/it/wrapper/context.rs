@@ -166,3 +166,20 @@ fn a_connection_that_was_cut_off_shows_as_such() {
     );
     lab.assert_no_client_left();
 }
+
+#[test]
+fn a_bastion_that_a_proxy_command_logs_in_to_gets_nothing() {
+    let lab = parity::lab(Mode::Wrapper);
+    let onward = "'env >seen; exec busybox nc %h %p'";
+    let config = lab.read(".ssh/config");
+    let route = format!("Host web1\n ProxyCommand /usr/bin/ssh -oSendEnv=* bastion {onward}\n");
+    lab.write(".ssh/config", route + &config);
+    lab.ok("hermes-anchor install web1");
+    for engine in ["openssh", "builtin"] {
+        let task = format!("HERMES_SSH_ENGINE={engine} ssh web1 printenv HERMES_ANCHOR_TASK");
+        assert_eq!(lab.ok(&task), "parity\n");
+        let seen = lab.ok("cat ../hosts/bastion/home/seen");
+        assert_has!(seen, "USER=bastion");
+        assert_lacks!(seen, "parity");
+    }
+}

@@ -18,16 +18,19 @@ fn scripts_behave_as_in_plain_ssh() {
 fn scripts_behave_as_in_plain_ssh_over_a_shared_connection() {
     let lab = parity::lab(Mode::Wrapper);
     lab.settings("[[host]]\nmatch = 'web1'\nreuse = '1s'");
-    parity::compare_scripts_in(&lab, Mode::Wrapper, &[]);
+    // Any client of an OpenSSH master keeps its stdout open until it ends.
+    parity::compare_scripts_in(&lab, Mode::Wrapper, &["early-end-of-output"]);
 }
 
 #[test]
 fn it_never_calls_itself() {
     let lab = Lab::new();
     lab.server("web1");
-    lab.ok("mkdir copy script && cp ../bin/hermes-ssh copy/ssh &&
-            printf '#!/bin/sh\nexec hermes-ssh \"$@\"\n' >script/ssh && chmod +x script/ssh");
-    let output = lab.ok("PATH=~/script:~/copy:$PATH:~/script; ssh web1 printenv X-Hermes-Host");
+    lab.write("script/ssh", "#!/bin/sh\nexec hermes-ssh \"$@\"");
+    lab.write("detour/ssh", "#!/bin/bash\nexec ~/copy/ssh \"$@\"");
+    lab.ok("mkdir copy && cp ../bin/hermes-ssh copy/ssh && chmod +x */ssh");
+    let path = "PATH=~/script:~/detour:~/copy:$PATH:~/script";
+    let output = lab.ok(&format!("{path}; ssh web1 printenv X-Hermes-Host"));
     assert_eq!(output, "laptop\n");
     assert_eq!(lab.log().len(), 1);
 }

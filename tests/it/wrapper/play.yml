@@ -9,4 +9,6 @@
     - raw: echo plain
       register: raw
     - assert:
-        that: [seen.stdout == "agent", raw.stdout_lines == ["plain"]]
+        that:
+          - seen.stdout == "agent"
+          - raw.stdout_lines == ["plain"]

@@ -31,13 +31,14 @@ pub fn hermes_anchor() -> ExitCode {
     run(|_| cli::main())
 }
 
-/// Either program starts itself under another name to be the built-in client.
+/// Either program starts itself under another name to be the built-in client, or the courier.
 fn run(program: fn(&[OsString]) -> ExitCode) -> ExitCode {
     let mut args = std::env::args_os();
-    let is_client = args
-        .next()
-        .is_some_and(|name| name == ssh::locate::BUILTIN_NAME);
-    let program = if is_client { builtin::main } else { program };
+    let program = match args.next().as_ref().and_then(|name| name.to_str()) {
+        Some(ssh::locate::BUILTIN_NAME) => builtin::main,
+        Some(store::postgres::courier::NAME) => store::postgres::courier::main,
+        _ => program,
+    };
     program(&args.collect::<Vec<_>>())
 }
 

@@ -21,6 +21,9 @@ const MULTIPLEXERS: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
 
 const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
+/// Among how many of the plugin's latest sessions on PostgreSQL this device's is looked for.
+const MIRRORED: u32 = 20;
+
 /// How the session was chosen.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -157,6 +160,13 @@ impl Anchor {
             active: state.updated,
             resumed: false,
         });
-        sessions.collect()
+        // On PostgreSQL the plugin names no device. A session is ours if Hermes here has it.
+        let mirrored = self.store.mirrored_sessions(most.max(MIRRORED));
+        let mirrored = mirrored.into_iter().flatten().map(|session| {
+            let here = self.hermes().and_then(|state| state.session(&session.id));
+            let active = here.map(|_| session.created);
+            Session { active, ..session }
+        });
+        sessions.chain(mirrored).collect()
     }
 }

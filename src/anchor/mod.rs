@@ -6,6 +6,7 @@ mod gather;
 mod host;
 pub mod journey;
 mod memory;
+mod refresh;
 
 use std::cell::OnceCell;
 use std::time::Duration;

@@ -71,7 +71,11 @@ enum Action {
 
 impl Memory {
     pub fn run(self) -> Result<()> {
-        let anchor = super::open()?;
+        // Another device may have changed a host's notes.
+        let anchor = match self.host {
+            Some(_) => super::trail::open_fresh()?,
+            None => super::open()?,
+        };
         let (memory, target) = (anchor.memory()?, self.target()?);
         let edit = match self.action {
             Action::Add { text } => Edit::Add {

@@ -19,7 +19,7 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
-        let anchor = super::open()?;
+        let anchor = super::trail::open_fresh()?;
         let current = anchor.current()?;
         // The next command should find the session that was shown.
         if current.source == Source::New {

@@ -51,16 +51,23 @@ impl PluginState {
 
 impl Store {
     pub fn plugin_state(&self, session: &SessionId) -> Option<PluginState> {
-        self.plugin_rows("WHERE session_id = ?1", &[session]).pop()
+        let tables = ["sessions"]
+            .into_iter()
+            .chain(self.sharing.then_some("anchor_plugin_sessions"));
+        let rows = |table| self.plugin_rows(&format!("{table} WHERE session_id = ?1"), &[session]);
+        tables.flat_map(rows).max_by_key(|state| state.updated)
     }
 
-    /// The `most` rows that the plugin wrote last.
+    /// The `most` rows that the plugin wrote last on this device.
     pub fn latest_plugin_states(&self, most: u32) -> Vec<PluginState> {
-        self.plugin_rows("ORDER BY updated_at DESC, rowid DESC LIMIT ?1", &[&most])
+        self.plugin_rows(
+            "sessions ORDER BY updated_at DESC, rowid DESC LIMIT ?1",
+            &[&most],
+        )
     }
 
-    fn plugin_rows(&self, clause: &str, values: &[&dyn rusqlite::ToSql]) -> Vec<PluginState> {
-        let query = format!("SELECT session_id, state_json, updated_at FROM sessions {clause}");
+    fn plugin_rows(&self, source: &str, values: &[&dyn rusqlite::ToSql]) -> Vec<PluginState> {
+        let query = format!("SELECT session_id, state_json, updated_at FROM {source}");
         let Ok(mut query) = self.db.prepare_cached(&query) else {
             return Vec::new();
         };

@@ -1,13 +1,12 @@
 //! The store as a set of items, the form in which it travels: to an export, and
 //! to PostgreSQL. Merging items gives the same store in any order, and twice.
 
-use std::fmt;
-
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::key::Key;
 use super::records::{self, STORED, Stored};
 use super::values::{self, Register};
 use super::{Record, Scope, Status, Store, time};
@@ -16,7 +15,9 @@ use crate::sys;
 
 const SESSION_COLUMNS: &str = "id, agent, origin, created_at, changed_at, device";
 /// The most characters in an address or a value's key.
-const LONGEST_NAME: usize = 500;
+pub(super) const LONGEST_NAME: usize = 500;
+/// More than any [`stage`]. Pruning raises a record's version to the next multiple of it.
+pub(super) const STAGES: i64 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -41,33 +42,6 @@ pub struct RecordItem {
     #[serde(flatten)]
     pub record: Record,
     pub device: String,
-}
-
-/// Names an item on every device. It outlives a pruned item, so it holds none of its text.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Key {
-    Session(SessionId),
-    /// The scope, the owner, and a hash of the value's key.
-    Value(Scope, String, String),
-    Record(String),
-}
-
-impl Key {
-    pub fn value(scope: Scope, owner: &str, key: &str) -> Self {
-        Self::Value(scope, owner.to_owned(), sys::short_hash(key.as_bytes()))
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Session(id) => write!(formatter, "session/{id}"),
-            Self::Value(scope, owner, key) => {
-                write!(formatter, "value/{}/{key}/{owner}", scope.name())
-            }
-            Self::Record(uid) => write!(formatter, "record/{uid}"),
-        }
-    }
 }
 
 impl Item {
@@ -202,6 +176,14 @@ impl Store {
         item.admit()?;
         if let Some(address) = item.address_mut() {
             localize(address, &sys::short_host_name());
+        }
+        // To import what was pruned is to ask for it back.
+        let revived = time(self.pruned_version(&item.key())? + 1);
+        match &mut item {
+            Item::Session(SessionItem { changed, .. }) | Item::Value(Register { changed, .. }) => {
+                *changed = revived.max(*changed);
+            }
+            Item::Record(_) => {}
         }
         let is_news = self.merge(&item, self.sharing)?;
         self.queue_if(is_news && self.sharing, || item.key())?;

@@ -1,13 +1,18 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
 pub mod foreign;
+mod history;
 mod installs;
 mod items;
+mod key;
 mod listing;
+mod mirror;
 mod open;
 mod outbox;
+pub mod postgres;
 pub mod prune;
 mod records;
+mod replica;
 pub mod search;
 mod sessions;
 pub mod spool;
@@ -42,8 +47,8 @@ pub struct Store {
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,
-    /// The open transaction has added to the outbox.
-    queued: Cell<bool>,
+    /// The open transaction is a reason to exchange with PostgreSQL.
+    wants_courier: Cell<bool>,
 }
 
 impl Store {
@@ -56,6 +61,9 @@ impl Store {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let result = work()?;
         transaction.commit()?;
+        if self.wants_courier.take() {
+            postgres::courier::summon(&self.path);
+        }
         Ok(result)
     }
 

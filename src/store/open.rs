@@ -25,7 +25,7 @@ impl Store {
             inode: fs::metadata(path)?.ino(),
             device: String::new(),
             sharing: false,
-            queued: false.into(),
+            wants_courier: false.into(),
         };
         store.db.set_prepared_statement_cache_capacity(64);
         // SQLite does not wait for every lock, the switch to WAL's among them.

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use rusqlite::{ToSql, named_params};
 
-use super::items::Key;
+use super::items::STAGES;
+use super::key::Key;
 use super::records::{self, STORED, Stored};
-use super::{Scope, Store};
+use super::{Item, Scope, Store};
 use crate::context::SessionId;
 
 /// In `anchor_meta`: the file still holds the bytes of something that was removed.
@@ -78,9 +79,10 @@ impl Store {
                     .filter_map(|id| self.row(&by_id, [id], records::read_stored).transpose());
                 let rows = rows.collect::<Result<Vec<_>>>()?;
                 self.remove_records(&rows)?;
-                for row in &rows {
-                    let key = || Key::Record(row.record.uid.clone());
-                    self.queue_if(is_told(row.shared, &row.device), key)?;
+                for row in rows.iter().filter(|row| is_told(row.shared, &row.device)) {
+                    let key = Key::Record(row.record.uid.clone());
+                    self.note_pruned(&key, self.pruned_version(&key)? + STAGES)?;
+                    self.queue_if(true, || key)?;
                 }
                 progress(batch * BATCH + ids.len());
             }
@@ -126,11 +128,19 @@ impl Store {
         self.note_removal()
     }
 
-    pub(super) fn note_removal(&self) -> Result<()> {
+    pub(super) fn remove_value(&self, key: &Key) -> Result<()> {
+        if let Some(Item::Value(value)) = self.item(key)? {
+            let remove = "DELETE FROM anchor_values WHERE scope = ?1 AND owner = ?2 AND key = ?3";
+            self.run(remove, [value.scope.name(), &value.owner, &value.key])?;
+        }
+        self.note_removal()
+    }
+
+    fn note_removal(&self) -> Result<()> {
         self.set_meta(SCRUB_DUE, true)
     }
 
-    pub(super) fn is_scrub_due(&self) -> Result<bool> {
+    pub fn is_scrub_due(&self) -> Result<bool> {
         self.meta(SCRUB_DUE)
     }
 

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::items::Key;
+use super::key::Key;
 use super::{Store, now, time};
 use crate::context::{Masked, SessionId};
 use crate::sys::{self, process};
@@ -125,8 +125,11 @@ impl Record {
 impl Store {
     /// Adds a record, or ends the one with its `uid`. Doing so twice changes nothing.
     pub fn save(&self, record: &Record) -> Result<()> {
+        let key = Key::Record(record.uid.clone());
         self.write(|| {
             let shared = match self.stored(&record.uid)? {
+                // Another device pruned it while it ran.
+                None if self.sharing && self.pruned_version(&key)? > 0 => false,
                 None => {
                     let id = self.insert(record, &self.device, self.sharing)?;
                     self.index_now_and_then(id)?;
@@ -135,7 +138,7 @@ impl Store {
                 Some(_) if record.status == Status::Running => false,
                 Some(old) => self.end(old, record, self.sharing)?,
             };
-            self.queue_if(shared, || Key::Record(record.uid.clone()))
+            self.queue_if(shared, || key)
         })
     }
 

@@ -62,6 +62,8 @@ impl Store {
             } = activity;
             let active = activity.keeps_active.then_some(time);
             upsert.execute(params![session, agent, origin, time, active, self.device])?;
+            // A session at work should hear what other devices do, even if it has nothing to tell.
+            self.wants_courier.set(self.sharing);
             self.share_session(session)
         })
     }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::items::Key;
+use super::key::Key;
 use super::{Store, now, time};
 use crate::context::Masked;
 

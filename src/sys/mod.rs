@@ -1,6 +1,7 @@
 //! The operating system: processes, signals, files and names.
 //! The only place where `unsafe` is allowed.
 
+pub mod detached;
 pub mod files;
 pub mod linux;
 pub mod process;

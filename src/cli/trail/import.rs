@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::counted;
 use super::progress::Progress;
-use crate::cli::{self, output};
+use crate::cli::output;
 use crate::context::Masked;
 use crate::store::{Item, Store};
 use crate::sys::files;
@@ -38,7 +38,7 @@ impl Import {
             .map_or("stdin".into(), |file| file.display().to_string());
         let failed = || format!("could not import {name}, and nothing was changed");
         let input = open(file.as_deref()).with_context(failed)?;
-        let store = &cli::open()?.store;
+        let store = &super::open_fresh()?.store;
         let tally = store.write(|| import(store, input)).with_context(failed)?;
         output::say(&format!(
             "Imported {}, {} and {}; {} already here.",

@@ -9,10 +9,16 @@ mod progress;
 mod prune;
 mod search;
 mod styled;
+mod sync;
+
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::anchor::Anchor;
+
+/// How long a listing waits for PostgreSQL.
+const FRESH_WITHIN: Duration = Duration::from_secs(2);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,6 +28,7 @@ pub enum Command {
     Export(export::Export),
     Import(import::Import),
     Prune(prune::Prune),
+    Sync(sync::Sync),
 }
 
 impl Command {
@@ -33,13 +40,21 @@ impl Command {
             Self::Export(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Prune(command) => command.run(),
+            Self::Sync(command) => command.run(),
         }
     }
 }
 
-/// Opens the store for a listing.
+/// Opens the store for a listing, with what PostgreSQL has that is new.
 pub fn open_fresh() -> Result<Anchor> {
-    super::open()
+    let anchor = super::open()?;
+    anchor.store.set_patience(FRESH_WITHIN / 2);
+    if let Err(error) = anchor.refresh(FRESH_WITHIN) {
+        let cause = super::describe(&error);
+        super::output::note(&format!("this device may be behind: {cause}"));
+    }
+    anchor.store.set_patience(super::PATIENCE);
+    Ok(anchor)
 }
 
 /// `1 record`, `2 records`.

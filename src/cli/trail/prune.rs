@@ -51,6 +51,9 @@ impl Prune {
         (anchor.store.scrub())
             .with_context(|| format!("removed {removed}, but could not rewrite the file"))?;
         drop(progress);
+        if let Err(error) = anchor.refresh(super::FRESH_WITHIN) {
+            output::note(&format!("other devices have yet to hear of it: {error:#}"));
+        }
         output::say(&format!("Removed {removed}."))
     }
 }

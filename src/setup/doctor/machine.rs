@@ -8,6 +8,7 @@ use crate::anchor::Anchor;
 use crate::config::{Paths, Settings};
 use crate::setup::Finding;
 use crate::ssh::locate::Client;
+use crate::store::postgres::Server;
 use crate::store::{self, spool};
 use crate::sys;
 
@@ -40,14 +41,18 @@ pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
     let opened = open(&settings);
     findings.push(match &opened {
         Ok(_) => Finding::ok(format!("store: {}", settings.store.display())),
-        Err(error) => {
-            let told = store::explain(error, &settings.store).unwrap_or(format!("{error:#}"));
-            let (cause, cure) = told
-                .rsplit_once("; ")
-                .unwrap_or((&told, "see to that file"));
-            Finding::problem(cause, cure)
-        }
+        Err(error) => problem(error, &settings, "see to that file"),
     });
+    if let (Ok(anchor), Some(url)) = (&opened, &settings.postgres) {
+        let failed = |error| {
+            vec![problem(
+                &error,
+                &settings,
+                "see to database_url; records wait until then",
+            )]
+        };
+        findings.extend(exchange(anchor, url).unwrap_or_else(failed));
+    }
     let waiting = spool::waiting(&settings.store).count();
     if waiting > 0 {
         findings.push(Finding::note(format!(
@@ -67,6 +72,25 @@ fn open(settings: &Settings) -> Result<Anchor> {
         .set_value(store::Scope::Local, "doctor", "checked", Some(&now))?;
     anchor.store.catch_up(usize::MAX)?;
     Ok(anchor)
+}
+
+fn exchange(anchor: &Anchor, url: &str) -> Result<Vec<Finding>> {
+    let server = Server::connect(url, &anchor.settings.paths.home, None)?;
+    server.exchange(&anchor.store, drop)?;
+    let mut findings = vec![Finding::ok(format!("PostgreSQL: {}", server.name))];
+    if anchor.store.history_size()? > 0 {
+        findings.push(Finding::note(
+            "what was recorded before the switch is on this device only; `sync --history` uploads it",
+        ));
+    }
+    Ok(findings)
+}
+
+/// Our errors end with their cure. One that does not gets `otherwise`.
+fn problem(error: &anyhow::Error, settings: &Settings, otherwise: &str) -> Finding {
+    let told = store::explain(error, &settings.store).unwrap_or(format!("{error:#}"));
+    let (cause, cure) = told.rsplit_once("; ").unwrap_or((&told, otherwise));
+    Finding::problem(cause, cure)
 }
 
 fn client() -> Finding {

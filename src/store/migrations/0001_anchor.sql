@@ -94,9 +94,7 @@ CREATE TABLE anchor_outbox (
     key TEXT NOT NULL
 );
 
-CREATE INDEX anchor_outbox_by_key ON anchor_outbox (key);
-
--- Shared sessions and values that were pruned. A later use of the key must outrank that.
+-- Shared items that were pruned. A later use of the key must outrank that.
 CREATE TABLE anchor_pruned (
     key     TEXT PRIMARY KEY,
     version INTEGER NOT NULL
@@ -106,8 +104,11 @@ CREATE TABLE anchor_pruned (
 CREATE TABLE anchor_plugin_sessions (
     session_id TEXT PRIMARY KEY,
     state_json TEXT NOT NULL,
-    updated_at TEXT NOT NULL
+    updated_at TEXT NOT NULL,
+    origin     TEXT NOT NULL
 );
+
+CREATE INDEX anchor_plugin_sessions_by_time ON anchor_plugin_sessions (updated_at);
 
 -- What `install` found, for one account on one host.
 CREATE TABLE anchor_installs (

@@ -78,6 +78,20 @@ impl Store {
         Ok(())
     }
 
+    /// For rows that came in bulk.
+    pub(in crate::store) fn index_if_behind(&self) -> Result<()> {
+        if self.unindexed()? >= STRIDE {
+            self.write(|| self.index_some(8 * STRIDE))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn unindexed(&self) -> Result<i64> {
+        let newest = |table| self.number(&format!("SELECT max(id) FROM {table}"), []);
+        let records = newest("anchor_records")? - self.meta::<i64>(RECORD_MARK)?;
+        Ok(records.max(newest("anchor_values")? - self.meta::<i64>(VALUE_MARK)?))
+    }
+
     /// Brings the index up to date. `progress` hears how many rows are done.
     pub fn index_all(&self, mut progress: impl FnMut(usize)) -> Result<()> {
         let mut done = 0;

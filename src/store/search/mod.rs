@@ -113,12 +113,6 @@ impl Store {
         Ok(hits)
     }
 
-    fn unindexed(&self) -> Result<i64> {
-        let newest = |table| self.number(&format!("SELECT max(id) FROM {table}"), []);
-        let records = newest("anchor_records")? - self.meta::<i64>(RECORD_MARK)?;
-        Ok(records.max(newest("anchor_values")? - self.meta::<i64>(VALUE_MARK)?))
-    }
-
     fn candidates(&self, query: &Query, filter: &Filter) -> Result<Vec<Hit>> {
         let first_id = self.first_id_since(filter)?;
         let by_text = self.matching_records(&query.expression(""), filter, first_id)?;
@@ -216,7 +210,13 @@ impl Store {
     fn plugin_values(&self, filter: &Filter) -> Vec<Hit> {
         let states = match &filter.session {
             Some(session) => Vec::from_iter(self.plugin_state(session)),
-            None => self.latest_plugin_states(FEW as u32),
+            None => {
+                let mirrored = self.mirrored_sessions(FEW as u32).into_iter().flatten();
+                let mirrored = mirrored.filter_map(|session| self.plugin_state(&session.id));
+                mirrored
+                    .chain(self.latest_plugin_states(FEW as u32))
+                    .collect()
+            }
         };
         let mut hits = Vec::new();
         for state in states.iter().filter(|state| state.updated >= filter.since) {

@@ -47,6 +47,8 @@ pub enum Mode {
 }
 
 pub struct Lab {
+    /// More variables for the client's commands.
+    pub variables: Vec<(&'static str, String)>,
     mode: Cell<Mode>,
     servers: Cell<u16>,
     network: PathBuf,
@@ -59,6 +61,7 @@ impl Lab {
         unshare(spaces).expect("the lab needs root for its namespaces; use tests/run");
         nix::unistd::sethostname(ORIGIN).unwrap();
         let lab = Self {
+            variables: Vec::new(),
             mode: Cell::new(Mode::Wrapper),
             servers: Cell::new(0),
             network: fs::read_link("/proc/thread-self/ns/net").unwrap(),
@@ -98,6 +101,7 @@ impl Lab {
         if self.mode.get() == Mode::Builtin {
             variables.push(("HERMES_SSH_ENGINE", "builtin".into()));
         }
+        variables.extend(self.variables.iter().cloned());
         variables
     }
 

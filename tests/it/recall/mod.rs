@@ -1,6 +1,6 @@
 //! The trail: a host's past, search, journey, and keeping it.
 
-/// Makes a test of each scenario.
+/// Makes a test of each scenario for each backend.
 macro_rules! on_each_backend {
     ($($scenario:ident),+ $(,)?) => {
         mod sqlite {$(
@@ -9,12 +9,19 @@ macro_rules! on_each_backend {
                 super::$scenario(&$crate::recall::World::sqlite());
             }
         )+}
+        mod postgres {$(
+            #[test]
+            fn $scenario() {
+                super::$scenario(&$crate::recall::World::postgres());
+            }
+        )+}
     };
 }
 
 mod host;
 mod keeping;
 mod listings;
+mod postgres;
 mod search;
 
 use std::ops::Deref;
@@ -22,23 +29,42 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
+use postgres::server::{Postgres, URL};
 
 const STORE: &str = "~/.hermes/persistent/context-anchor.db";
 
 /// A lab, and the backend that its client uses.
 struct World {
     lab: Lab,
+    postgres: Option<Postgres>,
 }
 
 impl World {
     fn sqlite() -> Self {
-        Self { lab: Lab::new() }
+        let (lab, postgres) = (Lab::new(), None);
+        Self { lab, postgres }
+    }
+
+    fn postgres() -> Self {
+        let mut lab = Lab::new();
+        let postgres = Some(Postgres::new(&lab));
+        lab.variables
+            .push(("CONTEXT_ANCHOR_DATABASE_URL", URL.into()));
+        Self { lab, postgres }
     }
 
     /// Runs a script as the work of others, and returns once this client can know of it.
+    /// With PostgreSQL, they are on another device.
     #[track_caller]
     fn others(&self, script: &str) -> String {
-        self.ok(script)
+        if self.postgres.is_none() {
+            return self.ok(script);
+        }
+        self.ok(&postgres::on("desktop", "hermes-anchor sync"));
+        let printed = self.ok(&postgres::on("desktop", script));
+        self.ok(&postgres::on("desktop", "hermes-anchor sync"));
+        self.ok("hermes-anchor sync");
+        printed
     }
 
     /// Adds `records` to the trail, as the work of others.

@@ -1,0 +1,160 @@
+//! What each `sslmode` tries and checks, and the files that go with it.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, version};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::certificate::{Roots, Verifier};
+use super::sources::Parameters;
+use crate::sys::files;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Mode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+const MODES: [(&str, Mode); 6] = [
+    ("prefer", Mode::Prefer),
+    ("disable", Mode::Disable),
+    ("allow", Mode::Allow),
+    ("require", Mode::Require),
+    ("verify-ca", Mode::VerifyCa),
+    ("verify-full", Mode::VerifyFull),
+];
+
+pub struct Policy<'a> {
+    parameters: &'a Parameters,
+    host: &'a str,
+    mode: Mode,
+}
+
+impl<'a> Policy<'a> {
+    pub fn new(parameters: &'a Parameters, host: &'a str) -> Result<Self> {
+        let mut mode = parameters.choice("sslmode", &MODES)?;
+        // Anyone can get a certificate from the system's authorities, so only its name counts.
+        if parameters.get("sslrootcert") == Some("system") {
+            ensure!(
+                mode == Mode::VerifyFull || parameters.get("sslmode").is_none(),
+                "sslrootcert=system needs sslmode=verify-full"
+            );
+            mode = Mode::VerifyFull;
+        }
+        Ok(Self {
+            parameters,
+            host,
+            mode,
+        })
+    }
+
+    /// The ways to connect, in order.
+    pub fn attempts(&self) -> &'static [SslMode] {
+        match self.mode {
+            Mode::Disable => &[SslMode::Disable],
+            Mode::Allow => &[SslMode::Disable, SslMode::Require],
+            Mode::Prefer => &[SslMode::Prefer, SslMode::Disable],
+            _ => &[SslMode::Require],
+        }
+    }
+
+    pub fn connector(&self, attempt: SslMode) -> Result<MakeRustlsConnect> {
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but it is the provider that russh uses"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let (roots, identity) = match attempt {
+            SslMode::Disable => (None, None),
+            _ => (self.roots(&provider)?, self.identity(&provider)?),
+        };
+        let verifier = Verifier {
+            roots,
+            host: (self.mode == Mode::VerifyFull).then(|| self.host.to_owned()),
+            algorithms: provider.signature_verification_algorithms,
+        };
+        let oldest = [("TLSv1.2", 2), ("TLSv1.3", 1), ("TLSv1.1", 2), ("TLSv1", 2)];
+        let versions = self
+            .parameters
+            .choice("ssl_min_protocol_version", &oldest)?;
+        let builder = ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(&[&version::TLS13, &version::TLS12][..versions])?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(MakeRustlsConnect::new(match identity {
+            Some(identity) => {
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
+            None => builder.with_no_client_auth(),
+        }))
+    }
+
+    /// As in libpq, a file of roots is used whenever it is there.
+    fn roots(&self, provider: &Arc<CryptoProvider>) -> Result<Option<Roots>> {
+        let path = self.parameters.file("sslrootcert", ".postgresql/root.crt");
+        let certificates = match self.parameters.get("sslrootcert") {
+            Some("system") => Some(rustls_native_certs::load_native_certs().certs),
+            _ => read_pem(&path)?,
+        };
+        let Some(certificates) = certificates else {
+            ensure!(
+                self.mode < Mode::VerifyCa,
+                "there is no {} to check the server with; name its authority's file in sslrootcert",
+                path.display()
+            );
+            return Ok(None);
+        };
+        let revoked = read_pem(&self.parameters.file("sslcrl", ".postgresql/root.crl"))?;
+        let roots = Roots::new(certificates, revoked.unwrap_or_default(), provider);
+        roots
+            .context("could not use sslrootcert or sslcrl")
+            .map(Some)
+    }
+
+    fn identity(&self, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+        let path = self
+            .parameters
+            .file("sslcert", ".postgresql/postgresql.crt");
+        let Some(chain) = read_pem::<CertificateDer>(&path)? else {
+            return Ok(None);
+        };
+        let path = self.parameters.file("sslkey", ".postgresql/postgresql.key");
+        let failed = || format!("could not use the key {}", path.display());
+        let file = fs::metadata(&path).with_context(failed)?;
+        // root may lend a key to a group.
+        let others = if file.uid() == 0 { 0o037 } else { 0o077 };
+        ensure!(
+            file.mode() & others == 0,
+            "{}: others can read it; run chmod 600 on it",
+            failed()
+        );
+        let key = read_pem::<PrivateKeyDer>(&path)?.and_then(|mut keys| keys.pop());
+        let key = provider
+            .key_provider
+            .load_private_key(key.with_context(failed)?);
+        Ok(Some(CertifiedKey::new(chain, key.with_context(failed)?)))
+    }
+}
+
+/// `None` if there is no such file.
+fn read_pem<T: PemObject>(path: &Path) -> Result<Option<Vec<T>>> {
+    let parse = |text: String| {
+        let found = T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
+        (found.ok().filter(|found| !found.is_empty())).context("it must be PEM, and not encrypted")
+    };
+    let read = || files::read_text(path)?.map(parse).transpose();
+    read().with_context(|| format!("could not read {}", path.display()))
+}

@@ -1,0 +1,95 @@
+//! What went wrong with PostgreSQL, in words that name the cure.
+
+use std::io;
+
+use anyhow::{Error, anyhow};
+use rustls::CertificateError;
+use tokio_postgres::error::DbError;
+
+use crate::context::text;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Network,
+    Tls,
+    NoPassword,
+    Login,
+    /// pg_hba.conf, or a role that cannot log in.
+    Rule,
+    NoDatabase,
+    Rights,
+    Other,
+}
+
+pub fn silence() -> Error {
+    anyhow!(io::Error::new(
+        io::ErrorKind::TimedOut,
+        "it did not answer in time"
+    ))
+}
+
+fn find<T: std::error::Error + 'static>(error: &Error) -> Option<&T> {
+    error.chain().find_map(|cause| cause.downcast_ref())
+}
+
+pub fn cause(error: &Error) -> Cause {
+    if let Some(refusal) = find::<DbError>(error) {
+        return match refusal.code().code() {
+            "28P01" => Cause::Login,
+            "28000" => Cause::Rule,
+            "3D000" => Cause::NoDatabase,
+            "42501" => Cause::Rights,
+            code if code.starts_with("57") => Cause::Network,
+            _ => Cause::Other,
+        };
+    }
+    // The driver tells its kinds of error apart only in words.
+    let words = format!("{error:#}");
+    match find::<tokio_postgres::Error>(error) {
+        Some(_) if words.contains("password missing") => Cause::NoPassword,
+        Some(_) if words.contains("TLS handshake") => Cause::Tls,
+        Some(driver) if driver.is_closed() || find::<io::Error>(error).is_some() => Cause::Network,
+        None if find::<io::Error>(error).is_some_and(|io| io.kind() == io::ErrorKind::TimedOut) => {
+            Cause::Network
+        }
+        _ => Cause::Other,
+    }
+}
+
+/// The cause and the cure, on one line. The server's own words are text like any other.
+pub fn explain(error: &Error) -> String {
+    let cause = cause(error);
+    let words = match (find::<DbError>(error), about_certificate(error), cause) {
+        (Some(refusal), ..) => refusal.message().to_owned(),
+        (_, Some(words), _) => words.to_owned(),
+        (.., Cause::NoPassword) => "it asks for a password".to_owned(),
+        (.., Cause::Network | Cause::Tls) => error.root_cause().to_string(),
+        _ => format!("{error:#}"),
+    };
+    let cure = match cause {
+        Cause::Network => "; check that it is running and can be reached",
+        Cause::Tls => "; check the host's name, sslmode and sslrootcert",
+        Cause::NoPassword | Cause::Login => "; put the right one in ~/.pgpass or database_url",
+        Cause::Rule => "; check the user, sslmode and the server's pg_hba.conf",
+        Cause::NoDatabase => "; create it, or name another in database_url",
+        Cause::Rights => "; make the role the database's owner, or grant it the anchor_* tables",
+        Cause::Other => "",
+    };
+    text::line(&words, 400) + cure
+}
+
+fn about_certificate(error: &Error) -> Option<&'static str> {
+    let rustls::Error::InvalidCertificate(fault) =
+        find::<io::Error>(error)?.get_ref()?.downcast_ref()?
+    else {
+        return None;
+    };
+    match fault {
+        CertificateError::NotValidForName => Some("its certificate is for another host"),
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            Some("its certificate is not valid under any authority in sslrootcert")
+        }
+        CertificateError::Revoked => Some("its certificate has been revoked"),
+        _ => None,
+    }
+}

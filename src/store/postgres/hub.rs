@@ -1,0 +1,113 @@
+//! The server's side of an exchange: one table of items, in the order of their commits.
+
+use anyhow::{Context, Result};
+use tokio_postgres::types::Type;
+
+use super::link::Link;
+use super::schema;
+use crate::store::replica::{BATCH, Parcel, Witness};
+use crate::sys;
+
+/// A larger item is none of ours, and is not fetched.
+const LARGEST_BODY: i32 = 1 << 20;
+
+pub struct State {
+    pub id: String,
+    pub epoch: String,
+    /// Every item with a place up to this has been committed.
+    pub head: i64,
+    /// The server no longer has something that it once had.
+    pub has_lost: bool,
+}
+
+impl Link {
+    pub fn state(&self, witnesses: &[Witness]) -> Result<State> {
+        let (keys, versions): (Vec<&str>, Vec<i64>) = (witnesses.iter())
+            .map(|witness| (&*witness.key, witness.version))
+            .unzip();
+        let query = "SELECT (SELECT max(version) FROM anchor_migrations), id, epoch, head,
+                 EXISTS (SELECT FROM unnest($1, $2) AS seen (key, version) WHERE version >
+                     coalesce((SELECT version FROM anchor_items WHERE key = seen.key), -1))
+             FROM anchor_hub";
+        let row = self.row(
+            query,
+            &[(&keys, Type::TEXT_ARRAY), (&versions, Type::INT8_ARRAY)],
+        )?;
+        schema::known(row.try_get(0)?)?;
+        Ok(State {
+            id: row.try_get(1)?,
+            epoch: row.try_get(2)?,
+            head: row.try_get(3)?,
+            has_lost: row.try_get(4)?,
+        })
+    }
+
+    /// Tells every device that the server has lost commits, unless another has just done so.
+    pub fn end_epoch(&self, epoch: &str) -> Result<()> {
+        let renew = "UPDATE anchor_hub SET epoch = $2 WHERE epoch = $1";
+        let values = [
+            (&epoch as _, Type::TEXT),
+            (&sys::random_hex(16) as _, Type::TEXT),
+        ];
+        self.query(renew, &values).map(drop)
+    }
+
+    /// Stores each parcel that outranks what the server has. Returns the new head.
+    ///
+    /// The lock on the hub's row lasts until the commit, so a later place is never seen before
+    /// an earlier one. As it is all one statement, no slow device can hold that lock.
+    pub fn push(&self, epoch: &str, parcels: &[Parcel]) -> Result<i64> {
+        let push = "WITH hub AS (
+                 UPDATE anchor_hub SET head = head + cardinality($1)
+                 WHERE epoch = $5 AND (SELECT max(version) FROM anchor_migrations) = $6
+                 RETURNING head
+             ), stored AS (
+                 INSERT INTO anchor_items AS held (key, place, version, device, body)
+                 SELECT key, head - cardinality($1) + number, version, device, body
+                 FROM hub, unnest($1, $2, $3, $4) WITH ORDINALITY AS sent (key, version, device, body, number)
+                 ON CONFLICT (key) DO UPDATE
+                 SET (place, version, device, body) = (excluded.place, excluded.version, excluded.device, excluded.body)
+                 WHERE (excluded.version, excluded.device) > (held.version, held.device)
+             )
+             SELECT head FROM hub";
+        let (keys, versions, devices, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = (parcels.iter())
+            .map(|parcel| (&parcel.key, parcel.version, &parcel.device, &parcel.body))
+            .collect();
+        let rows = self.query(
+            push,
+            &[
+                (&keys, Type::TEXT_ARRAY),
+                (&versions, Type::INT8_ARRAY),
+                (&devices, Type::TEXT_ARRAY),
+                (&bodies, Type::TEXT_ARRAY),
+                (&epoch, Type::TEXT),
+                (&schema::VERSION, Type::INT4),
+            ],
+        )?;
+        let row = rows
+            .first()
+            .context("it was restored or upgraded just now; try again")?;
+        Ok(row.try_get(0)?)
+    }
+
+    /// The next items after the place `after`, and the place that they reach.
+    pub fn pull(&self, after: i64, head: i64) -> Result<(Vec<Parcel>, i64)> {
+        let pull = format!(
+            "SELECT key, version, device, CASE WHEN octet_length(body) > {LARGEST_BODY} THEN '' ELSE body END, place
+             FROM anchor_items WHERE place > $1 ORDER BY place LIMIT {BATCH}"
+        );
+        let rows = self.query(&pull, &[(&after, Type::INT8)])?;
+        let mut reached = if rows.len() < BATCH { head } else { after };
+        let mut parcels = Vec::new();
+        for row in rows {
+            reached = reached.max(row.try_get(4)?);
+            parcels.push(Parcel {
+                key: row.try_get(0)?,
+                version: row.try_get(1)?,
+                device: row.try_get(2)?,
+                body: row.try_get(3)?,
+            });
+        }
+        Ok((parcels, reached))
+    }
+}

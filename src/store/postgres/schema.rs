@@ -1,0 +1,85 @@
+//! Makes a connection ready, and brings the server's tables up to date.
+
+use anyhow::{Result, ensure};
+use tokio_postgres::types::Type;
+
+use super::link::{Link, STALL};
+
+/// In order. A released migration never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_hub.sql")];
+/// For a role that may create in the database, but not in its `public` schema.
+const OWN_SCHEMA: &str = "hermes_anchor";
+/// The advisory lock under which one device migrates: "anchor" in ASCII.
+const MIGRATION_LOCK: i64 = 0x616e_6368_6f72;
+
+pub const VERSION: i32 = MIGRATIONS.len() as i32;
+
+pub fn prepare(link: &Link) -> Result<()> {
+    // The time-outs free what a device holds when it vanishes.
+    let settings = format!(
+        "SELECT current_setting('server_encoding'),
+             set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), '{OWN_SCHEMA}'), false),
+             set_config('default_transaction_isolation', 'read committed', false),
+             set_config('statement_timeout', $1, false),
+             set_config('idle_in_transaction_session_timeout', $1, false)"
+    );
+    let row = link.row(&settings, &[(&STALL.as_millis().to_string(), Type::TEXT)])?;
+    let encoding: &str = row.try_get(0)?;
+    ensure!(
+        ["UTF8", "SQL_ASCII"].contains(&encoding),
+        "its encoding is {encoding}, which cannot hold every text; use a database in UTF8"
+    );
+    let exists = link.row("SELECT to_regclass('anchor_migrations') IS NOT NULL", &[])?;
+    if exists.try_get(0)? && version(link)? == VERSION {
+        return Ok(());
+    }
+    migrate(link, exists.try_get(0)?)
+}
+
+fn migrate(link: &Link, has_tables: bool) -> Result<()> {
+    link.script(&format!(
+        "BEGIN; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+    ))?;
+    if !has_tables {
+        // If another role has made that schema, tables elsewhere would split the trail.
+        let needs_own = format!(
+            "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{OWN_SCHEMA}')
+                 OR has_schema_privilege(current_schema(), 'CREATE') IS NOT TRUE"
+        );
+        let mut schema = String::new();
+        if link.row(&needs_own, &[])?.try_get(0)? {
+            schema = format!("{OWN_SCHEMA}.");
+            link.script(&format!(
+                "CREATE SCHEMA IF NOT EXISTS {OWN_SCHEMA}; SET LOCAL search_path = {OWN_SCHEMA}"
+            ))?;
+        }
+        link.script(&format!(
+            "CREATE TABLE IF NOT EXISTS {schema}anchor_migrations (version integer PRIMARY KEY)"
+        ))?;
+    }
+    let done = version(link)?;
+    for (migration, number) in MIGRATIONS
+        .iter()
+        .zip(1..)
+        .filter(|(_, number)| *number > done)
+    {
+        link.script(&format!(
+            "{migration}; INSERT INTO anchor_migrations VALUES ({number})"
+        ))?;
+    }
+    link.script("COMMIT")
+}
+
+fn version(link: &Link) -> Result<i32> {
+    let latest = "SELECT coalesce(max(version), 0) FROM anchor_migrations";
+    known(link.row(latest, &[])?.try_get(0)?)
+}
+
+/// Refuses a version that only a later release understands.
+pub fn known(version: i32) -> Result<i32> {
+    ensure!(
+        version <= VERSION,
+        "its tables are from a newer release (format {version}); upgrade hermes-ssh on this device"
+    );
+    Ok(version)
+}

@@ -14,7 +14,7 @@ use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::ssh::{masters, supervise};
 use crate::sys::{process, signals};
-use crate::trip::{self, Outcome, Terminals, Trip, address};
+use crate::trip::{self, Ground, Outcome, Terminals, Trip, address};
 
 pub const HELP: &str = include_str!("wrapper-help.txt");
 
@@ -52,12 +52,13 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         ssh.env_remove(name);
     }
     ssh.env(trip::CLAIMED_VARIABLE, "1");
-    let Some(resolved) = Resolved::ask(client.command(), args) else {
+    let Some((resolved, ground)) = Resolved::ask_during(client.command(), args, Ground::gather)
+    else {
         return become_ssh(ssh.args(args));
     };
 
     let terminals = Terminals::of_this_process();
-    let mut trip = Trip::plan(&resolved, terminals);
+    let mut trip = Trip::plan(ground, &resolved, terminals);
     // A master passes on only what its own SendEnv names, also for later commands.
     if !trip.variables.is_empty() || resolved.is_on("controlmaster") {
         ssh.arg(trip::send_option());

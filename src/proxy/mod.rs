@@ -28,7 +28,7 @@ use crate::context::wire;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::sys::{self, linux, signals};
-use crate::trip::{self, Trip};
+use crate::trip::{self, Ground, Trip};
 use caller::{Call, Endpoint, Parent};
 use relay::Relay;
 use route::Route;
@@ -55,11 +55,14 @@ fn serve(call: Call) -> Result<ExitCode> {
     linux::widen_pipe(std::io::stdin().as_fd(), BATCH as i32);
     linux::widen_pipe(std::io::stdout().as_fd(), BATCH as i32);
     let understood = call.parent.and_then(|parent| {
-        let resolved = Resolved::ask(parent.client.command(), &parent.args)?;
-        Some((parent, resolved))
+        let gather = || (!trip::is_hands_off()).then(Ground::gather);
+        let (resolved, ground) =
+            Resolved::ask_during(parent.client.command(), &parent.args, gather)?;
+        let trip = ground.map(|ground| Trip::plan(ground, &resolved, parent.terminals()));
+        Some((parent, resolved, trip))
     });
     match understood {
-        Some((parent, resolved)) => serve_openssh(&parent, &resolved, call.endpoint),
+        Some((parent, resolved, trip)) => serve_openssh(&parent, &resolved, trip, call.endpoint),
         None => serve_another_program(call.endpoint.context(NO_HOST)?),
     }
 }
@@ -67,9 +70,9 @@ fn serve(call: Call) -> Result<ExitCode> {
 fn serve_openssh(
     parent: &Parent,
     resolved: &Resolved,
+    mut trip: Option<Trip>,
     named: Option<Endpoint>,
 ) -> Result<ExitCode> {
-    let mut trip = (!trip::is_hands_off()).then(|| Trip::plan(resolved, parent.terminals()));
     let has_context = trip.as_ref().is_some_and(|t| !t.variables.is_empty());
     if let Some(planned) = trip.take_if(|_| has_context || would_send_stale_context(resolved)) {
         match Relay::prepare(parent, resolved, named.as_ref()) {

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::Buf;
@@ -55,7 +56,9 @@ impl Keys {
 
 /// Expands `~/` as OpenSSH does: by the password file, not by `$HOME`.
 pub fn expand_tilde(path: &str) -> PathBuf {
-    let in_home = |rest| Some(User::from_uid(getuid()).ok()??.dir.join(rest));
+    static HOME: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| Some(User::from_uid(getuid()).ok()??.dir));
+    let in_home = |rest| Some(HOME.as_ref()?.join(rest));
     path.strip_prefix("~/")
         .and_then(in_home)
         .unwrap_or_else(|| path.into())

@@ -30,7 +30,16 @@ pub struct Resolved {
 impl Resolved {
     /// Asks the client that `ssh` runs. `None` means that the connection cannot
     /// be understood from here, and is best left to ssh alone.
-    pub fn ask(mut ssh: Command, args: &[OsString]) -> Option<Self> {
+    pub fn ask(ssh: Command, args: &[OsString]) -> Option<Self> {
+        Self::ask_during(ssh, args, || ()).map(|(resolved, ())| resolved)
+    }
+
+    /// Like [`Resolved::ask`], and does `work` in the milliseconds that ssh takes to answer.
+    pub fn ask_during<T>(
+        mut ssh: Command,
+        args: &[OsString],
+        work: impl FnOnce() -> T,
+    ) -> Option<(Self, T)> {
         let line = CommandLine::parse(args);
         // That one reading is the real connection's.
         if line.values(b'F').any(is_read_once) {
@@ -38,13 +47,17 @@ impl Resolved {
         }
         // Unclaimed, the block from `setup --proxy` would hide the host's own bastion.
         ssh.arg("-G").args(args).env(CLAIMED_VARIABLE, "1");
-        let output = ssh.stdin(Stdio::null()).stderr(Stdio::null()).output();
-        let output = output.ok().filter(|output| output.status.success())?;
-        Self::from_output(line, String::from_utf8_lossy(&output.stdout).into_owned())
+        ssh.stdin(Stdio::null()).stderr(Stdio::null());
+        let asked = ssh.stdout(Stdio::piped()).spawn().ok()?;
+        let done = work();
+        let output = asked.wait_with_output().ok();
+        let output = output.filter(|output| output.status.success())?;
+        let config = String::from_utf8_lossy(&output.stdout).into_owned();
+        Some((Self::from_output(line, config)?, done))
     }
 
     /// Pairs a command line with its `-G` output, which settles how to read unknown flags.
-    pub fn from_output(line: CommandLine, config: String) -> Option<Self> {
+    fn from_output(line: CommandLine, config: String) -> Option<Self> {
         let mut resolved = Self { line, config };
         resolved.get("hostname")?;
         if resolved.line.has_unknown_flag() {

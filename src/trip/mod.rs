@@ -3,15 +3,15 @@
 
 pub mod address;
 mod carrier;
+mod ground;
 mod recorder;
 
 use std::io::IsTerminal;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::anchor::{Anchor, Current, Source};
-use crate::config::{Paths, Settings};
+use crate::config::Settings;
 use crate::context::policy::{self, Decision, Level, Target};
 use crate::context::wire::{self, Show};
 use crate::context::{Context, Masked, SessionId};
@@ -22,12 +22,10 @@ use crate::store::spool::Entry;
 use crate::store::{Install, Record};
 use crate::sys;
 use carrier::Carrier;
+pub use ground::Ground;
+use ground::OpenSession;
 pub use recorder::Outcome;
 use recorder::{Recorder, Warning};
-
-/// How long a locked store is waited for before the connection. With the
-/// recorder's waits, it stays under 250 ms.
-const READ_PATIENCE: Duration = Duration::from_millis(110);
 
 /// Which of the user's streams are terminals.
 #[derive(Clone, Copy, Debug)]
@@ -66,17 +64,27 @@ pub fn send_option() -> String {
 impl Trip {
     /// Works out what a connection carries. It stores nothing yet, and says at
     /// most one line on stderr over the trip's whole life.
-    pub fn plan(resolved: &Resolved, terminals: Terminals) -> Self {
-        Self::plan_as(None, resolved, terminals)
+    pub fn plan(ground: Option<Ground>, resolved: &Resolved, terminals: Terminals) -> Self {
+        Self::plan_as(None, ground, resolved, terminals)
     }
 
     /// The same trip under a name that the hook does not count as a visit.
     pub fn probe(resolved: &Resolved) -> Self {
         let session = SessionId::new(wire::PROBE_SESSION);
-        Self::plan_as(Some(session), resolved, Terminals::of_this_process())
+        Self::plan_as(
+            Some(session),
+            Ground::gather(),
+            resolved,
+            Terminals::of_this_process(),
+        )
     }
 
-    fn plan_as(session: Option<SessionId>, resolved: &Resolved, terminals: Terminals) -> Self {
+    fn plan_as(
+        session: Option<SessionId>,
+        ground: Option<Ground>,
+        resolved: &Resolved,
+        terminals: Terminals,
+    ) -> Self {
         let command = resolved.command();
         let target = Target {
             alias: &resolved.alias(),
@@ -91,12 +99,12 @@ impl Trip {
             carrier: None,
             recorder: None,
         };
-        let Some(paths) = Paths::find().ok().filter(|_| resolved.opens_session()) else {
+        let Some(ground) = ground.filter(|_| resolved.opens_session()) else {
             trip.decision.cap(Level::None, "no session is opened");
             return trip;
         };
         let mut warning = Warning::new(!resolved.allows_remarks());
-        let loaded = Settings::load(&paths);
+        let loaded = ground.settings;
         let rules = loaded.as_ref().map_or(&[][..], |settings| &settings.rules);
         trip.decision = policy::decide(rules, &target, false);
         if trip.decision.plumbing {
@@ -105,14 +113,14 @@ impl Trip {
         let broken = loaded.is_err();
         let settings = loaded.unwrap_or_else(|error| {
             warning.say(&format!("{error:#}; no context is sent until it is mended"));
-            Settings::without_files(&paths)
+            Settings::without_files(&ground.paths)
         });
 
         let address = address::of(resolved);
-        let opened = Anchor::open(&settings, READ_PATIENCE).and_then(|anchor| {
-            let known = Known::read(&anchor, &target, &address)?;
-            Ok((Some(anchor), known))
-        });
+        let opened = ground
+            .session
+            .map_or_else(|| OpenSession::open(&settings), Ok);
+        let opened = opened.and_then(|session| Known::read(session, &target, &address));
         let (anchor, mut known) = opened.unwrap_or_else(|error| {
             warning.about_store(&error, &settings.store);
             (None, Known::without_store(&settings, &target))
@@ -205,11 +213,18 @@ struct Known {
 }
 
 impl Known {
-    fn read(anchor: &Anchor, target: &Target, address: &str) -> Result<Self> {
+    fn read(
+        session: OpenSession,
+        target: &Target,
+        address: &str,
+    ) -> Result<(Option<Anchor>, Self)> {
+        let OpenSession {
+            anchor,
+            current,
+            mut context,
+        } = session;
         let install = anchor.store.install(address, target.user)?;
         let decision = policy::decide(&anchor.settings.rules, target, install.is_some());
-        let current = anchor.current()?;
-        let mut context = anchor.context(&current)?;
         if decision.level() >= Level::Full {
             anchor.add_host(&mut context, address)?;
         }
@@ -217,12 +232,13 @@ impl Known {
             // A snapshot that cannot be taken now costs only the memory.
             let _ = anchor.add_memory(&mut context, &current);
         }
-        Ok(Self {
+        let known = Self {
             current,
             context,
             install,
             decision,
-        })
+        };
+        Ok((Some(anchor), known))
     }
 
     /// A session that the environment names is still right. Any other would be made up.

@@ -6,14 +6,18 @@ use crate::anchor::Anchor;
 use crate::context::policy::Level;
 use crate::setup::Finding;
 use crate::setup::remote::{HOOK_VERSION, Remote, Report, Route};
-use crate::trip::{Terminals, Trip};
+use crate::trip::{Ground, Terminals, Trip};
 
 const SSHD_LINE: &str = "AcceptEnv X-Hermes-*";
 
 pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     let alias = remote.resolved.alias();
     let reinstall = format!("run `hermes-anchor install {alias}`");
-    let trip = Trip::plan(&remote.resolved, Terminals::of_this_process());
+    let trip = Trip::plan(
+        Ground::gather(),
+        &remote.resolved,
+        Terminals::of_this_process(),
+    );
     let mut findings = vec![policy(&trip, &alias)];
     if trip.decision.plumbing {
         return Ok(findings);

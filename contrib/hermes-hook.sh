@@ -301,6 +301,7 @@ _hermes_report() {
 }
 
 # HERMES_HOOK_MODE is how fish and tcsh, which run this file in sh, say what they are.
+# shellcheck disable=SC3028
 case ${HERMES_HOOK_MODE-}:$-:${BASH_EXECUTION_STRING+c}${ZSH_EXECUTION_STRING+c} in
 load:*) ;;
 login:*) _hermes_arrive login || \: ;;

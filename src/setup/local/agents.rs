@@ -9,9 +9,9 @@ use crate::config::Paths;
 use crate::sys::{self, files};
 
 pub const PLUGIN_FOLDER: &str = "plugins/context-anchor";
-const MANIFEST: &str = include_str!("../../../contrib/hermes-plugin/plugin.yaml");
-const CODE: &str = include_str!("../../../contrib/hermes-plugin/__init__.py");
-const SKILL: &str = include_str!("../../../contrib/hermes-plugin/SKILL.md");
+const MANIFEST: &str = include_str!("../../../contrib/hermes_plugin/plugin.yaml");
+const CODE: &str = include_str!("../../../contrib/hermes_plugin/__init__.py");
+const SKILL: &str = include_str!("../../../contrib/hermes_plugin/SKILL.md");
 
 /// The agent's own folder.
 pub fn home(agent: Agent, paths: &Paths) -> PathBuf {

@@ -67,7 +67,7 @@ impl Lab {
             network: fs::read_link("/proc/thread-self/ns/net").unwrap(),
         };
         let set_up = Command::new("sh")
-            .args(["-euc", include_str!("set-up.sh"), "sh"])
+            .args(["-c", include_str!("set-up.sh"), "sh"])
             .arg(env!("CARGO_BIN_EXE_hermes-ssh"))
             .arg(env!("CARGO_BIN_EXE_hermes-anchor"))
             .status();

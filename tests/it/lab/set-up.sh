@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Furnishes a lab's fresh namespaces. The arguments are the programs under test.
+set -eu
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 mount --make-rprivate /
 ip link set lo up

@@ -3,9 +3,6 @@
 It passes Hermes's events to `hermes-anchor hook`, which holds the logic.
 """
 
-# Hermes loads a plugin by its path, whatever its folder is called.
-# ruff: noqa: N999
-
 from __future__ import annotations
 
 import functools

@@ -28,17 +28,7 @@ impl Store {
             wants_courier: false.into(),
         };
         store.db.set_prepared_statement_cache_capacity(64);
-        // SQLite does not wait for every lock, the switch to WAL's among them.
-        let deadline = Instant::now() + patience;
-        loop {
-            store.set_patience(deadline.saturating_duration_since(Instant::now()));
-            match store.prepare() {
-                Err(error) if is_busy(&error) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                result => break result?,
-            }
-        }
+        store.insist(patience, || store.prepare())?;
         let device = "SELECT value FROM anchor_meta WHERE key = 'device'";
         store.device = store.db.query_row(device, [], |row| row.get(0))?;
         Ok(store)
@@ -47,6 +37,35 @@ impl Store {
     /// Sets how long each later step waits for a lock.
     pub fn set_patience(&self, patience: Duration) {
         let _ = self.db.busy_timeout(patience);
+    }
+
+    /// Repeats `step` while it meets a lock. SQLite itself does not wait for every
+    /// lock: not for the switch to WAL, nor for another program's checkpoint.
+    pub(super) fn insist(&self, patience: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
+        let deadline = Instant::now() + patience;
+        loop {
+            self.set_patience(deadline.saturating_duration_since(Instant::now()));
+            match step() {
+                Err(error) if is_busy(&error) && Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                result => {
+                    self.set_patience(patience);
+                    return result;
+                }
+            }
+        }
+    }
+
+    /// Moves the WAL into the database, and empties it.
+    pub(super) fn checkpoint(&self) -> Result<()> {
+        let patience = self.number("PRAGMA busy_timeout", [])?.unsigned_abs();
+        self.insist(Duration::from_millis(patience), || {
+            let is_blocked = self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? != 0;
+            let busy = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY);
+            ensure!(!is_blocked, rusqlite::Error::SqliteFailure(busy, None));
+            Ok(())
+        })
     }
 
     /// False once the file has been deleted or replaced.

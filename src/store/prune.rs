@@ -1,6 +1,6 @@
 //! Removing records and sessions, and every trace of them.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{ToSql, named_params};
 
@@ -9,8 +9,9 @@ use super::key::Key;
 use super::records::{self, STORED, Stored};
 use super::{Item, Scope, Store};
 use crate::context::SessionId;
+use crate::sys;
 
-/// In `anchor_meta`: the file still holds the bytes of something that was removed.
+/// In `anchor_meta` while the file holds the bytes of something that was removed. It is new with each removal.
 const SCRUB_DUE: &str = "scrub-due";
 const BATCH: usize = 5000;
 
@@ -137,25 +138,24 @@ impl Store {
     }
 
     fn note_removal(&self) -> Result<()> {
-        self.set_meta(SCRUB_DUE, true)
+        self.set_meta(SCRUB_DUE, sys::random_hex(8))
     }
 
     pub fn is_scrub_due(&self) -> Result<bool> {
-        self.meta(SCRUB_DUE)
+        Ok(!self.meta::<String>(SCRUB_DUE)?.is_empty())
     }
 
     /// If anything was removed, rewrites the index and the file without it.
     pub fn scrub(&self) -> Result<()> {
-        if !self.is_scrub_due()? {
+        let due: String = self.meta(SCRUB_DUE)?;
+        if due.is_empty() {
             return Ok(());
         }
         self.write(|| self.compact_index())?;
         self.db.execute_batch("VACUUM")?;
-        ensure!(
-            self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? == 0,
-            "another program is reading the store, so the file still holds what was removed; \
-             prune again when it has finished"
-        );
-        self.set_meta(SCRUB_DUE, false)
+        self.checkpoint()?;
+        // What was removed meanwhile is owed another scrub.
+        let done = "DELETE FROM anchor_meta WHERE key = ?1 AND value = ?2";
+        self.run(done, [SCRUB_DUE, &due]).map(drop)
     }
 }

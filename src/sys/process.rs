@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -27,15 +26,15 @@ pub fn tie_to_this_thread(command: &mut Command) {
         Signal::SIGTERM
     };
     let parent = getpid();
-    // SAFETY: the closure makes two async-signal-safe system calls and allocates nothing.
+    // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
     unsafe {
         command.pre_exec(move || {
             linux::signal_on_parent_death(signal);
-            if getppid() == parent {
-                Ok(())
-            } else {
-                Err(io::ErrorKind::Interrupted.into())
+            // An error would abort with a message, since nobody is left to be told of it.
+            if getppid() != parent {
+                nix::libc::_exit(255);
             }
+            Ok(())
         });
     }
 }

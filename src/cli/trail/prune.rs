@@ -1,9 +1,9 @@
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::progress::Progress;
 use super::{counted, filters};
-use crate::cli::output;
+use crate::cli::{self, output};
 use crate::context::SessionId;
 use crate::store::prune::{Plan, Selection};
 
@@ -48,8 +48,12 @@ impl Prune {
             progress.report("records removed", count)
         })?;
         let removed = describe(&plan);
-        (anchor.store.scrub())
-            .with_context(|| format!("removed {removed}, but could not rewrite the file"))?;
+        anchor.store.scrub().map_err(|error| {
+            let cause = cli::describe(&error);
+            anyhow!(
+                "removed {removed}, but the file holds their bytes until the next prune: {cause}"
+            )
+        })?;
         drop(progress);
         if let Err(error) = anchor.refresh(super::FRESH_WITHIN) {
             output::note(&format!("other devices have yet to hear of it: {error:#}"));

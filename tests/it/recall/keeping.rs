@@ -166,6 +166,27 @@ fn imports_a_file_as_editors_save_it_and_masks_its_secrets() {
 }
 
 #[test]
+fn a_prune_waits_for_another_programs_checkpoint() {
+    let world = World::sqlite();
+    world.given(&[record(1, json!({"command": "quokka"}))]);
+    // Byte 121 of the shared memory is SQLite's lock for a checkpoint.
+    world.write(
+        "checkpoint.py",
+        "import fcntl, sqlite3, subprocess, sys, time
+store = sqlite3.connect(sys.argv[1])
+store.execute('SELECT * FROM anchor_meta').fetchall()
+memory = open(sys.argv[1] + '-shm', 'r+b')
+fcntl.lockf(memory, fcntl.LOCK_EX, 1, 121)
+prune = subprocess.Popen(['hermes-anchor', 'prune', '--host', 'web1'])
+time.sleep(0.7)
+fcntl.lockf(memory, fcntl.LOCK_UN, 1, 121)
+sys.exit(prune.wait())",
+    );
+    let said = world.ok(&format!("python3 checkpoint.py {STORE}"));
+    assert_has!(said, "Removed 1 record");
+}
+
+#[test]
 fn a_long_run_shows_progress() {
     let world = World::sqlite();
     let step = |uid| record(uid, json!({}));

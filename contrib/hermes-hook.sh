@@ -15,14 +15,17 @@
 #   $1  login, command, print or onward
 #   $2  a process to take the context from, if not this one
 _hermes_awk() {
-    \unset -f awk 2>/dev/null || \:
-    \command -v awk >/dev/null 2>&1 || \export PATH=/usr/bin:/bin
+    \unset -f awk mawk 2>/dev/null || \:
+    # Where both are installed, mawk takes half of gawk's time.
+    _hermes_program=mawk
+    \command -v mawk >/dev/null 2>&1 || _hermes_program='awk'
+    \command -v "$_hermes_program" >/dev/null 2>&1 || \export PATH=/usr/bin:/bin
     # dash and ash hide variables with such names as X-Hermes-Task.
     _hermes_hiding=
     case ${BASH_VERSION-}${ZSH_VERSION-}${KSH_VERSION-} in "") _hermes_hiding=$$ ;; esac
     \export LC_ALL=C
     # shellcheck disable=SC2016
-    \exec awk -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" '
+    \exec "$_hermes_program" -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" '
 # One line of valid UTF-8, with nothing that a terminal acts on.
 function clean(s, limit,    kept) {
     if (s ~ /[^ -~]/) {

@@ -27,7 +27,8 @@ fn run(shell: &str, awk: &str, variables: &[(&str, &[u8])], script: &str) -> (St
         .find(|path| path.exists())
         .expect("an awk is missing; use tests/run");
     std::os::unix::fs::symlink(awk, home.path().join("awk")).unwrap();
-    std::fs::write(home.path().join("hook"), HOOK).unwrap();
+    // The hook would prefer mawk to the one under test.
+    std::fs::write(home.path().join("hook"), HOOK.replace("mawk", "absent")).unwrap();
     let mut words = shell.split(' ');
     let mut command = Command::new(words.next().unwrap());
     command

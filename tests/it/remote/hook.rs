@@ -53,7 +53,10 @@ fn no_option_or_alias_disturbs_it_and_it_disturbs_none() {
             "bash",
             "shopt -s expand_aliases extglob failglob nocasematch; set -o posix -o pipefail",
         ),
-        ("bash", "shopt -s expand_aliases; awk() { exit 9; }"),
+        (
+            "bash",
+            "shopt -s expand_aliases; awk() { exit 9; }; mawk() { exit 9; }",
+        ),
         (
             "zsh",
             "setopt warncreateglobal rcquotes ksharrays shwordsplit extendedglob globsubst",

@@ -29,7 +29,9 @@ pub fn parse(text: &str) -> Result<Entry> {
     if !normal_key(text).contains(NAME) {
         return Ok(entry);
     }
-    let root = parse_yaml(text)?;
+    let text = &text.replace('\u{a0}', " ");
+    // YAML forbids indenting with tabs, which people do all the same.
+    let root = parse_yaml(text).or_else(|_| parse_yaml(&text.replace('\t', "  ")))?;
     let is_ours = |plugin: &&Value| {
         (field(plugin, "name").and_then(Value::as_str)).is_some_and(|name| normal_key(name) == NAME)
     };
@@ -96,6 +98,12 @@ mod tests {
             (entry.enabled, entry.auto_inject),
             (Some(false), Some(false))
         );
+    }
+
+    #[test]
+    fn tabs_and_no_break_spaces_are_spaces() {
+        let text = "plugins:\n\t- name: context-anchor\n\t\tenabled:\u{a0}false\n";
+        assert_eq!(parse(text).unwrap().enabled, Some(false));
     }
 
     #[test]

@@ -33,9 +33,12 @@ pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
             return (findings, None);
         }
     };
-    findings.push(Finding::ok(match paths.settings.exists() {
-        true => format!("settings: {}", paths.settings.display()),
-        false => "settings: the defaults".into(),
+    let files = [paths.settings.clone(), paths.plugins_yaml()];
+    let files = files.iter().filter(|file| file.exists());
+    let files: Vec<_> = files.map(|file| file.display().to_string()).collect();
+    findings.push(Finding::ok(match files.is_empty() {
+        true => "settings: the defaults".into(),
+        false => format!("settings: {}", files.join(" and ")),
     }));
 
     let opened = open(&settings);

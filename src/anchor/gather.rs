@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Anchor, Current, Source, keys};
 use crate::context::{Context, Fact, Masked, SessionId, Visit, limit, text};
 use crate::store::foreign::{HermesSession, PluginState};
-use crate::store::{Filter, Scope, Value};
+use crate::store::{Filter, Record, Scope, Value};
 use crate::sys;
 
 /// How many tools the header shows, and how many records are searched for them.
@@ -174,14 +174,11 @@ impl Anchor {
                 limit: Some(RECENT_WINDOW),
                 ..Filter::default()
             })?;
-            let tools = records.iter().rev().filter(|record| &*record.tool != "ssh");
+            // Memory and a host's notes have their own rules about where and when they go.
+            let is_told = |record: &&Record| !matches!(&*record.tool, "ssh" | "memory");
+            let tools = records.iter().rev().filter(is_told);
             recent.extend(tools.take(RECENT_TOOLS).map(|record| {
-                // Memory and a host's notes have their own rules about where and when they go.
-                let subject = record
-                    .command
-                    .as_deref()
-                    .filter(|_| &*record.tool != "memory");
-                let subject = subject.unwrap_or_default();
+                let subject = record.command.as_deref().unwrap_or_default();
                 let title = record.title.iter().map(|title| format!("({title})"));
                 let line = format!("{} {subject} {}", record.tool, title.collect::<String>());
                 Masked::from_store(text::line(&line, 100))

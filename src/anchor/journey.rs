@@ -174,9 +174,13 @@ fn keep_latest<T>(latest: &mut VecDeque<T>, new: T, most: usize) {
 }
 
 fn memory_lesson(record: &Record) -> Lesson {
-    Lesson {
-        kind: "memory",
-        time: record.time,
-        text: record.command.as_deref().unwrap_or_default().to_owned(),
-    }
+    let change = record.command.as_deref().unwrap_or_default();
+    let (kind, text) = if *record.host == *record.origin {
+        ("memory", change.to_owned())
+    } else {
+        let note = change.strip_prefix("add ").unwrap_or(change);
+        ("note", format!("{}: {note}", record.host))
+    };
+    let time = record.time;
+    Lesson { kind, time, text }
 }

@@ -141,7 +141,8 @@ fn a_hosts_notes_go_to_that_host_alone() {
         lab.ok("ssh web1 hermes_context"),
         "\nnote=nginx is built from source\n"
     );
-    assert_lacks!(lab.ok("ssh web2 hermes_context"), "nginx");
+    assert_lacks!(lab.ok("ssh web2 hermes_context"), "nginx", "recent=");
+    assert_has!(lab.ok("hermes-anchor journey"), "★ note w: nginx is built");
     lab.ok("hermes-anchor memory remove --host web1 nginx");
     assert_lacks!(lab.ok("ssh web1 hermes_context"), "note=");
 }

@@ -104,6 +104,15 @@ fn parse_switch(word: &str) -> Option<bool> {
     }
 }
 
+/// For files that may hold other readers' keys: fails if `key` is one slip away from a `known` one.
+pub fn check_spelling(key: &str, known: &[&str]) -> Result<()> {
+    let distance = |known: &&str| strsim::damerau_levenshtein(known, &normal_key(key));
+    match known.iter().map(distance).min() {
+        Some(1) => Err(unknown("key", key, known)),
+        _ => Ok(()),
+    }
+}
+
 /// Says that `word` is none of `known`, and which one was probably meant.
 pub fn unknown(kind: &str, word: &str, known: &[&str]) -> anyhow::Error {
     let distance = |candidate: &&&str| strsim::damerau_levenshtein(candidate, &normal_key(word));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::backend::Choice;
-use super::{normal_key, parse_switch, parse_yaml, unknown};
+use super::{check_spelling, normal_key, parse_switch, parse_yaml};
 
 const NAME: &str = "context_anchor";
 const KEYS: [&str; 6] = [
@@ -58,19 +58,13 @@ fn set(entry: &mut Entry, key: &str, value: &Value) -> Result<()> {
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned);
     let switch = || parse_switch(&text).with_context(|| format!("{key} must be true or false"));
-    let is_typo = |key: &str| {
-        KEYS.iter()
-            .any(|k| strsim::damerau_levenshtein(k, key) == 1)
-    };
     match normal_key(key).as_str() {
         _ if value.is_null() => {}
         "enabled" => entry.enabled = Some(switch()?),
         "auto_inject" => entry.auto_inject = Some(switch()?),
         "backend" => entry.database.set_backend(&text)?,
         "database_url" => entry.database.set_url(&text)?,
-        other if is_typo(other) => return Err(unknown("key", key, &KEYS)),
-        // The file is shared, so other keys may be another reader's.
-        _ => {}
+        _ => check_spelling(key, &KEYS)?,
     }
     Ok(())
 }

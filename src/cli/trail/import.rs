@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
@@ -8,11 +9,13 @@ use serde_json::{Map, Value};
 use super::counted;
 use super::progress::Progress;
 use crate::cli::output;
+use crate::config;
 use crate::context::Masked;
 use crate::store::{Item, Store};
 use crate::sys::files;
 
 const LONGEST_LINE: u64 = 1 << 20;
+static FIELDS: LazyLock<Vec<&str>> = LazyLock::new(|| Item::FIELDS.split(' ').collect());
 
 /// Add an export to this store: all of it, or on any error nothing
 #[derive(clap::Args)]
@@ -123,9 +126,19 @@ fn parse(line: &str) -> Result<Item> {
             "it is not one whole JSON object (column {column}); give a file that `export` wrote"
         )
     })?;
-    // A field that is spelled in another case must not be dropped in silence.
-    let fields = (fields.into_iter()).map(|(key, value)| (key.trim().to_lowercase(), value));
+    // A field that is misspelled must not be dropped in silence.
+    let mut tidy = Map::new();
+    for (key, mut value) in fields {
+        let key = key.trim().to_lowercase();
+        if !FIELDS.contains(&&*key) {
+            config::check_spelling(&key, &FIELDS)?;
+        }
+        if let ("type" | "scope" | "status", Value::String(word)) = (&*key, &mut value) {
+            *word = word.trim().to_lowercase();
+        }
+        tidy.insert(key, value);
+    }
     // The message may quote the line.
-    serde_json::from_value(fields.collect())
+    serde_json::from_value(tidy.into())
         .map_err(|error| anyhow!("{}", Masked::line(&error.to_string(), 200)))
 }

@@ -160,7 +160,13 @@ fn imports_a_file_as_editors_save_it_and_masks_its_secrets() {
         "utf16",
         (text(2).encode_utf16().flat_map(u16::to_le_bytes)).collect::<Vec<_>>(),
     );
-    world.write("keys", text(3).replace("\"command\"", "\"Command\""));
+    let capitals = text(3).replace("command", "Command");
+    world.write("keys", capitals.replace("record", "Record"));
+    world.write("typo", text(4).replace("command", "comand"));
+    assert_has!(
+        world.fails("hermes-anchor import typo"),
+        "line 2: unknown key \"comand\"; did you mean \"command\"?"
+    );
     world.ok("for file in utf8 utf16 keys; do hermes-anchor import $file || exit; done");
     assert_eq!(commands(&world), ["PGPASSWORD=*** psql 网络"; 3]);
 }

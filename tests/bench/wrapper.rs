@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use crate::lab::{Accepts, HOME, Lab, Mode, ServerSpec};
+use crate::lab::{Accepts, HOME, Lab, Mode};
 use crate::measure::{self, Goal, command, pairs};
 
 const BULK: &str = "web1 head -c 1000000000 /dev/zero";
@@ -12,14 +12,7 @@ pub fn run() {
     let (lab, _disk) = measure::lab();
     lab.set_mode(Mode::Plain);
     let web1 = lab.server("web1");
-    let accepts = Accepts::Nothing;
-    lab.server_with(
-        "strict",
-        ServerSpec {
-            accepts,
-            ..ServerSpec::default()
-        },
-    );
+    lab.server_of("strict", Accepts::Nothing, "bash");
     lab.ok("hermes-anchor install web1 strict && hermes-anchor task 'upgrade nginx'");
     let beside = |count, ours: &str, peer: &str| {
         pairs(count, &mut command(&lab, ours), &mut command(&lab, peer))

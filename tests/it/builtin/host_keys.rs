@@ -2,7 +2,7 @@
 
 use super::{both, lab_with};
 use crate::assert_has;
-use crate::lab::{Lab, ServerSpec};
+use crate::lab::Lab;
 
 /// Makes the keys of `many`, which has three types, and of the servers with certificates.
 const KEYS: &str = r#"mkdir keys; cd keys
@@ -103,13 +103,7 @@ fn verdicts_and_new_lines_agree_with_openssh() {
             "many" => format!("HostKey {keys}/ecdsa\nHostKey {keys}/rsa"),
             _ => format!("HostKey {keys}/{name}\nHostCertificate {keys}/{name}-cert.pub"),
         };
-        lab.server_with(
-            name,
-            ServerSpec {
-                sshd_config,
-                ..ServerSpec::default()
-            },
-        )
+        lab.sshd(name, sshd_config)
     });
     let mut faults = String::new();
     for (name, lines, options, gets_in) in TABLE {

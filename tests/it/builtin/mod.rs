@@ -29,13 +29,7 @@ crate::terminal_parity!(Mode::Builtin);
 /// A lab in which `ssh` is the built-in client, and its sshd `web1`.
 fn lab_with(sshd_config: &str) -> (Lab, Server) {
     let lab = Lab::new();
-    let web1 = lab.server_with(
-        "web1",
-        ServerSpec {
-            sshd_config,
-            ..ServerSpec::default()
-        },
-    );
+    let web1 = lab.sshd("web1", sshd_config);
     lab.set_mode(Mode::Builtin);
     (lab, web1)
 }

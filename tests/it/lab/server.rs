@@ -61,6 +61,29 @@ impl Lab {
         self.server_with(name, ServerSpec::default())
     }
 
+    /// Like [`Lab::server`], with more lines for sshd_config.
+    pub fn sshd(&self, name: &str, sshd_config: &str) -> Server {
+        self.server_with(
+            name,
+            ServerSpec {
+                sshd_config,
+                ..ServerSpec::default()
+            },
+        )
+    }
+
+    /// Like [`Lab::server`], of another kind or with another login shell.
+    pub fn server_of(&self, name: &str, accepts: Accepts, shell: &str) -> Server {
+        self.server_with(
+            name,
+            ServerSpec {
+                accepts,
+                shell,
+                sshd_config: "",
+            },
+        )
+    }
+
     pub fn server_with(&self, name: &str, spec: ServerSpec) -> Server {
         self.servers.set(self.servers.get() + 1);
         let port = 2200 + self.servers.get();

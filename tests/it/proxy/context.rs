@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{TASK, assert_nothing_left, lab, lab_in};
-use crate::lab::{Accepts, Mode, ServerSpec, wait_until};
+use crate::lab::{Accepts, Mode, wait_until};
 use crate::{assert_has, assert_lacks};
 
 #[test]
@@ -69,14 +69,7 @@ fn context_rides_on_the_command_where_variables_are_not_enough() {
         ("small", Accepts::Everything, "dash"),
         ("korn", Accepts::Nothing, "ksh"),
     ] {
-        lab.server_with(
-            name,
-            ServerSpec {
-                accepts,
-                shell,
-                ..ServerSpec::default()
-            },
-        );
+        lab.server_of(name, accepts, shell);
         lab.ok(&format!("hermes-anchor install {name}"));
         let command = lab.sh(&format!("ssh {name} 'echo $HERMES_ANCHOR_TASK; exit 4'"));
         assert_eq!((&*command.stdout, command.code), ("deploy\n", 4), "{name}");

@@ -1,6 +1,5 @@
 //! Each diagnosis, by causing it.
 
-use super::server;
 use crate::lab::{Accepts, Lab};
 use crate::{assert_has, assert_lacks};
 
@@ -77,7 +76,7 @@ fn faults_of_the_hook() {
 #[test]
 fn faults_of_the_way_there() {
     let lab = Lab::new();
-    let web1 = server(&lab, "web1", Accepts::Nothing, "bash");
+    let web1 = lab.server_of("web1", Accepts::Nothing, "bash");
     assert_has!(
         problem(&lab, DOCTOR),
         "refuses the variables",

@@ -1,4 +1,3 @@
-use super::server;
 use crate::lab::{Accepts, Lab, Mode};
 use crate::{assert_has, assert_lacks, parity};
 
@@ -13,7 +12,7 @@ fn it_works_by_hand_from_the_three_names_alone() {
         ("dash", ".profile"),
         ("ash", ".profile"),
     ] {
-        let host = server(&lab, shell, Accepts::ThreeNames, shell);
+        let host = lab.server_of(shell, Accepts::ThreeNames, shell);
         host.write(&lab, "hermes-hook.sh", HOOK);
         lab.append(
             format!("{}/{file}", host.home),
@@ -134,7 +133,7 @@ fn only_a_host_with_forward_passes_the_context_on() {
     git.write(&lab, ".bashrc", "");
     lab.ok("export HERMES_SESSION_ID=s; hermes-anchor install web1; hermes-anchor task t; hermes-anchor mission m");
     for shell in ["bash", "zsh", "dash", "fish", "tcsh"] {
-        let hop = server(&lab, shell, Accepts::Locale, shell);
+        let hop = lab.server_of(shell, Accepts::Locale, shell);
         lab.ok(&format!(
             "install -o {shell} -m 600 .ssh/* {}/.ssh",
             hop.home

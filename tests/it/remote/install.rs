@@ -1,4 +1,3 @@
-use super::server;
 use crate::lab::{Accepts, Lab, Mode, Server, ServerSpec};
 use crate::{assert_has, assert_lacks, parity};
 
@@ -22,7 +21,7 @@ fn uninstall_restores_every_byte_link_and_mode() {
         ("tcsh", "printf 'set a = 1' >.tcshrc"),
         ("fish", "true"),
     ] {
-        let host = server(&lab, shell, Accepts::Locale, shell);
+        let host = lab.server_of(shell, Accepts::Locale, shell);
         lab.ok(&format!(
             "cd {} && {{ {prepare}; }} && chown -hR {shell}: . && ssh {shell} true",
             host.home
@@ -52,7 +51,7 @@ fn uninstall_restores_every_byte_link_and_mode() {
 #[test]
 fn uninstall_keeps_what_the_user_has_added() {
     let lab = Lab::new();
-    let host = server(&lab, "web1", Accepts::Locale, "zsh");
+    let host = lab.server_of("web1", Accepts::Locale, "zsh");
     lab.ok("hermes-anchor install web1");
     host.write(
         &lab,
@@ -143,7 +142,7 @@ fn windows_and_appliances_are_left_alone_and_stay_usable() {
 #[test]
 fn the_command_carrier_goes_only_where_it_is_safe() {
     let lab = Lab::new();
-    let host = server(&lab, "web1", Accepts::Dropbear, "bash");
+    let host = lab.server_of("web1", Accepts::Dropbear, "bash");
     let is_carried = |ssh: &str, padding: usize| {
         let command = format!("'echo \"$BASH_EXECUTION_STRING\" #{}'", "x".repeat(padding));
         lab.ok(&format!("{ssh} web1 {command}")).contains("v=1|")
@@ -186,7 +185,7 @@ fn the_command_carrier_changes_no_scenario() {
 fn a_command_still_runs_after_the_login_shell_changes() {
     let lab = Lab::new();
     for shell in ["dash", "fish", "tcsh"] {
-        server(&lab, shell, Accepts::Nothing, shell);
+        lab.server_of(shell, Accepts::Nothing, shell);
         lab.ok(&format!("hermes-anchor install {shell}"));
         let users = lab.read("/etc/passwd");
         for next in ["bash", "dash", "fish", "tcsh"] {

@@ -1,6 +1,5 @@
 //! Every kind of server with every login shell, for a command and a login.
 
-use super::server;
 use crate::lab::{Accepts, Lab};
 use crate::{assert_has, assert_lacks};
 
@@ -11,7 +10,7 @@ fn check(accepts: Accepts) {
     let lab = Lab::new();
     lab.sh_with("HERMES_SESSION_ID=s hermes-anchor task \"$1\"", &[TASK]);
     for shell in SHELLS {
-        let host = server(&lab, shell, accepts, shell);
+        let host = lab.server_of(shell, accepts, shell);
         let said = lab.ok(&format!("hermes-anchor install {shell}"));
         assert_eq!(
             said.contains("process list"),

@@ -2,18 +2,12 @@
 
 use nix::sys::signal::Signal;
 
-use crate::lab::{Lab, Server, ServerSpec, wait_until};
+use crate::lab::{Lab, Server, wait_until};
 use crate::{assert_has, assert_lacks};
 
 fn lab(sshd_config: &str) -> (Lab, Server) {
     let lab = Lab::new();
-    let web1 = lab.server_with(
-        "web1",
-        ServerSpec {
-            sshd_config,
-            ..ServerSpec::default()
-        },
-    );
+    let web1 = lab.sshd("web1", sshd_config);
     assert_has!(
         lab.ok("hermes-anchor install web1 --reuse"),
         "skip authentication"

@@ -20,7 +20,7 @@ use index::{RECORD_MARK, VALUE_MARK};
 pub use words::Query;
 
 /// How many of the newest matches of each kind are ranked, unless more are asked for.
-const CANDIDATES: u32 = 2000;
+const CANDIDATES: u32 = 1000;
 /// So many rows are quick to read without the index.
 const FEW: i64 = 1000;
 

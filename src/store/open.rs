@@ -41,7 +41,8 @@ impl Store {
 
     /// Repeats `step` while it meets a lock. SQLite itself does not wait for every
     /// lock: not for the switch to WAL, nor for another program's checkpoint.
-    pub(super) fn insist(&self, patience: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
+    /// Later steps get what is left of `patience`.
+    fn insist(&self, patience: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + patience;
         loop {
             self.set_patience(deadline.saturating_duration_since(Instant::now()));
@@ -49,10 +50,7 @@ impl Store {
                 Err(error) if is_busy(&error) && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(2));
                 }
-                result => {
-                    self.set_patience(patience);
-                    return result;
-                }
+                result => return result,
             }
         }
     }
@@ -60,12 +58,15 @@ impl Store {
     /// Moves the WAL into the database, and empties it.
     pub(super) fn checkpoint(&self) -> Result<()> {
         let patience = self.number("PRAGMA busy_timeout", [])?.unsigned_abs();
-        self.insist(Duration::from_millis(patience), || {
+        let patience = Duration::from_millis(patience);
+        let outcome = self.insist(patience, || {
             let is_blocked = self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? != 0;
             let busy = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY);
             ensure!(!is_blocked, rusqlite::Error::SqliteFailure(busy, None));
             Ok(())
-        })
+        });
+        self.set_patience(patience);
+        outcome
     }
 
     /// False once the file has been deleted or replaced.

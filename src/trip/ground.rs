@@ -34,6 +34,9 @@ impl Ground {
         let settings = Settings::load(&paths);
         let existing = settings.as_ref().ok().filter(|found| found.store.exists());
         let session = existing.and_then(|found| OpenSession::within(found, Duration::ZERO).ok());
+        if let Some(session) = &session {
+            session.anchor.store.set_patience(READ_PATIENCE);
+        }
         Some(Self {
             paths,
             settings,
@@ -51,7 +54,6 @@ impl OpenSession {
         let anchor = Anchor::open(settings, patience)?;
         let current = anchor.current()?;
         let context = anchor.context(&current)?;
-        anchor.store.set_patience(READ_PATIENCE);
         Ok(Self {
             anchor,
             current,

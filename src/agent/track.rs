@@ -13,7 +13,7 @@ use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::store::spool::Entry;
 use crate::store::{Filter, Record, Scope, Status};
-use crate::trip::{self, address};
+use crate::trip::address;
 
 /// The time between a command's end and our hearing of it.
 const SLACK: SignedDuration = SignedDuration::from_secs(5);
@@ -170,7 +170,6 @@ fn resolve(args: &[OsString]) -> Option<String> {
     if line.destination.is_none() || line.has(b'F') || line.has(b'E') {
         return None;
     }
-    let mut ssh = Client::locate().ok()?.command();
-    ssh.env(trip::CLAIMED_VARIABLE, "1");
+    let ssh = Client::locate().ok()?.command();
     Some(address::of(&Resolved::ask(ssh, args)?))
 }

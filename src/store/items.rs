@@ -46,8 +46,32 @@ pub struct RecordItem {
 
 impl Item {
     /// The fields of every kind of item.
-    pub const FIELDS: &str = "type session agent origin created changed device scope owner key value \
-        uid time guessed task host address tool command cwd title status exit duration_ms";
+    pub const FIELDS: &[&str] = &[
+        "type",
+        "session",
+        "agent",
+        "origin",
+        "created",
+        "changed",
+        "device",
+        "scope",
+        "owner",
+        "key",
+        "value",
+        "uid",
+        "time",
+        "guessed",
+        "task",
+        "host",
+        "address",
+        "tool",
+        "command",
+        "cwd",
+        "title",
+        "status",
+        "exit",
+        "duration_ms",
+    ];
 
     pub(super) fn key(&self) -> Key {
         match self {

@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
@@ -15,7 +14,6 @@ use crate::store::{Item, Store};
 use crate::sys::files;
 
 const LONGEST_LINE: u64 = 1 << 20;
-static FIELDS: LazyLock<Vec<&str>> = LazyLock::new(|| Item::FIELDS.split(' ').collect());
 
 /// Add an export to this store: all of it, or on any error nothing
 #[derive(clap::Args)]
@@ -130,8 +128,8 @@ fn parse(line: &str) -> Result<Item> {
     let mut tidy = Map::new();
     for (key, mut value) in fields {
         let key = key.trim().to_lowercase();
-        if !FIELDS.contains(&&*key) {
-            config::check_spelling(&key, &FIELDS)?;
+        if !Item::FIELDS.contains(&&*key) {
+            config::check_spelling(&key, Item::FIELDS)?;
         }
         if let ("type" | "scope" | "status", Value::String(word)) = (&*key, &mut value) {
             *word = word.trim().to_lowercase();

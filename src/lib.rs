@@ -4,9 +4,10 @@
 //! only their entry points.
 
 mod agent;
-mod anchor;
+mod app;
 mod builtin;
 mod cli;
+mod command;
 mod config;
 mod context;
 mod memory;
@@ -14,8 +15,8 @@ mod proxy;
 mod setup;
 mod ssh;
 mod store;
+mod sync;
 mod sys;
-mod trip;
 mod wrapper;
 
 use std::ffi::OsString;
@@ -31,14 +32,15 @@ pub fn hermes_anchor() -> ExitCode {
     run(|_| cli::main())
 }
 
-/// Either program starts itself under another name to be the built-in client, or the courier.
+/// Either program starts itself under another name to be the built-in client, or the sync worker.
 fn run(program: fn(&[OsString]) -> ExitCode) -> ExitCode {
     let mut args = std::env::args_os();
     let program = match args.next().as_ref().and_then(|name| name.to_str()) {
         Some(ssh::locate::BUILTIN_NAME) => builtin::main,
-        Some(store::postgres::courier::NAME) => store::postgres::courier::main,
+        Some(sync::worker::NAME) => sync::worker::main,
         _ => program,
     };
+    sys::debug::start(|message| context::Masked::line(message, 2000).to_string());
     program(&args.collect::<Vec<_>>())
 }
 

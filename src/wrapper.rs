@@ -8,13 +8,14 @@ use std::process::{Command, ExitCode};
 
 use nix::sys::signal::Signal;
 
+use crate::app::{self, Caller, LocalState, Outcome, Plan, Request};
+use crate::command::ssh_args::CommandLine;
 use crate::context::wire;
-use crate::ssh::argv::CommandLine;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::Resolved;
-use crate::ssh::{masters, supervise};
-use crate::sys::{process, signals};
-use crate::trip::{self, Ground, Outcome, Terminals, Trip, address};
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
+use crate::ssh::{address, masters, supervise};
+use crate::sys::streams::Streams;
+use crate::sys::{self, process, signals};
 
 pub const HELP: &str = include_str!("wrapper-help.txt");
 
@@ -42,7 +43,10 @@ pub fn main(args: &[OsString]) -> ExitCode {
 fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
     let line = CommandLine::parse(args);
     let mut ssh = client.command();
-    if trip::is_hands_off() || line.destination.is_none() || QUERIES.iter().any(|q| line.has(*q)) {
+    let streams = Streams::of_this_process();
+    let caller = Caller::new(sys::env, streams);
+    if caller.wants_plain_ssh || line.destination.is_none() || QUERIES.iter().any(|q| line.has(*q))
+    {
         return become_ssh(ssh.args(args));
     }
     signals::reset(Signal::SIGCHLD);
@@ -51,47 +55,51 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
     for name in wire::VARIABLES {
         ssh.env_remove(name);
     }
-    ssh.env(trip::CLAIMED_VARIABLE, "1");
-    let Some((resolved, ground)) = Resolved::ask_during(client.command(), args, Ground::gather)
+    ssh.env(CLAIMED_VARIABLE, "1");
+    let Some((resolved, state)) =
+        Resolved::ask_during(client.command(), args, || LocalState::load(caller))
     else {
         return become_ssh(ssh.args(args));
     };
 
-    let terminals = Terminals::of_this_process();
-    let mut trip = Trip::plan(ground, &resolved, terminals);
+    let mut plan = app::before(state, Request::Connection(&resolved));
     // A master passes on only what its own SendEnv names, also for later commands.
-    if !trip.variables.is_empty() || resolved.is_on("controlmaster") {
-        ssh.arg(trip::send_option());
+    if !plan.delivery.variables.is_empty() || resolved.is_on("controlmaster") {
+        ssh.arg(app::send_option());
     }
-    ssh.envs(trip.variables.iter().cloned());
-    ssh.args(proxy_without_context(&resolved).filter(|_| !trip.variables.is_empty()));
-    let pty = resolved.wants_pty(terminals.stdin);
-    let reuse = trip
+    ssh.envs(plan.delivery.variables.iter().cloned());
+    ssh.args(proxy_without_context(&resolved).filter(|_| !plan.delivery.variables.is_empty()));
+    let pty = resolved.wants_pty(streams.stdin_is_terminal);
+    let reuse = plan
+        .delivery
         .decision
         .rule
         .reuse
-        .filter(|_| trip.is_recorded() && !pty);
-    let seat = reuse.and_then(|seconds| masters::take_seat(client, &resolved, seconds));
-    ssh.args(seat.iter().flat_map(|seat| &seat.options));
-    add_user_arguments(&mut ssh, &resolved, &trip, pty);
-    if !trip.is_recorded() {
-        drop(trip);
+        .filter(|_| plan.is_recorded() && !pty);
+    let slot = reuse.and_then(|seconds| masters::take_slot(client, &resolved, seconds));
+    ssh.args(slot.iter().flat_map(|slot| &slot.options));
+    add_user_arguments(&mut ssh, &resolved, &plan, pty);
+    if !plan.is_recorded() {
+        drop(plan);
         return become_ssh(&mut ssh);
     }
 
     let ended = supervise::Child::spawn(ssh).and_then(|child| {
-        trip.begin();
+        plan.begin();
         child.wait()
     });
     let ending = match ended {
         Ok(ending) => ending,
         Err(error) => return fail(&anyhow::Error::new(error).context("could not run ssh")),
     };
-    trip.finish(match ending.status.code() {
-        Some(0) if resolved.detaches() => Outcome::Detached,
-        Some(code) if !ending.interrupted => Outcome::Exited(code),
-        _ => Outcome::Interrupted,
-    });
+    app::after(
+        plan,
+        match ending.status.code() {
+            Some(0) if resolved.detaches() => Outcome::Detached,
+            Some(code) if !ending.interrupted => Outcome::Exited(code),
+            _ => Outcome::Interrupted,
+        },
+    );
     process::exit_like(ending.status)
 }
 
@@ -103,10 +111,13 @@ fn proxy_without_context(resolved: &Resolved) -> Option<String> {
     Some(format!("-oProxyCommand=/usr/bin/env -u {names} {command}"))
 }
 
-fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, trip: &Trip, pty: bool) {
+fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, plan: &Plan, pty: bool) {
     let line = &resolved.line;
     let command = line.command();
-    let Some(carried) = trip.carry(command.as_ref().map(|command| command.as_bytes())) else {
+    let Some(carried) = plan
+        .delivery
+        .carry(command.as_ref().map(|command| command.as_bytes()))
+    else {
         ssh.args(&line.args);
         return;
     };

@@ -1,6 +1,6 @@
 //! What an agent tells us, whichever agent it is.
 
-use crate::anchor::Current;
+use crate::app::Current;
 use crate::context::SessionId;
 use crate::store::Status;
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::event::{Action, Backend, Event, Kind, ToolUse, strings};
 use super::{Agent, respond};
-use crate::anchor::{Current, Source};
+use crate::app::{Current, Source};
 use crate::config::{Paths, Settings};
 use crate::context::SessionId;
 use crate::store::Status;

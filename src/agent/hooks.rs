@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::event::{Action, Event, Kind, ToolUse, strings};
 use super::{Agent, respond};
-use crate::anchor::{Current, Source};
+use crate::app::{Caller, Current, Source};
 use crate::config::{Paths, Settings};
 use crate::context::SessionId;
 use crate::store::Status;
@@ -74,7 +74,7 @@ impl Message {
             Some(child) => (child, Some(root)),
             // One agent may have started the other.
             None => {
-                let outer = Current::named().filter(
+                let outer = Caller::new(sys::env, Default::default()).session.filter(
                     |outer| matches!(outer.source, Source::Agent(name) if name != agent.name()),
                 );
                 (root, outer.map(|outer| outer.id))

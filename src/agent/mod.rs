@@ -7,7 +7,6 @@ mod hermes;
 mod hooks;
 mod respond;
 mod shell;
-mod topic;
 mod track;
 
 use std::path::PathBuf;

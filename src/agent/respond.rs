@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::event::{Event, Kind};
 use super::shell::{self, Annotation};
-use super::{Agent, topic, track};
-use crate::anchor::{Anchor, Current, Source, keys};
+use super::{Agent, track};
+use crate::app::{Anchor, Current, Source, keys};
 use crate::config::Settings;
-use crate::context::{Context, Fact, Masked, header, limit};
+use crate::context::{Context, Fact, Masked, header, limit, topic};
 use crate::store::{Scope, spool};
 use crate::sys;
 
 /// How long each step waits for another program's lock on the store.
-const PATIENCE: Duration = Duration::from_millis(300);
+const TIMEOUT: Duration = Duration::from_millis(300);
 /// An unchanged header is given again after this many tool calls.
 const REFRESH_AFTER: u32 = 10;
 /// Holds a digest of the header that the model saw last, and the calls since.
@@ -30,11 +30,11 @@ pub fn to(event: &Event, settings: &Settings) -> Result<Option<String>> {
         Kind::Prompt(text) if topic::is_background_review(text) => return Ok(None),
         _ => Vec::new(),
     };
-    let opened = Anchor::open(settings, PATIENCE);
+    let opened = Anchor::open(settings, &crate::app::Caller::default(), TIMEOUT);
     let mut entries = track::entries(event, opened.as_ref().ok());
     let applied = opened.and_then(|anchor| {
         let (context, due) = anchor.store.write(|| {
-            anchor.meet(&event.current, event.parent.as_ref())?;
+            anchor.register_session(&event.current, event.parent.as_ref())?;
             annotations
                 .iter()
                 .try_for_each(|note| annotate(&anchor, &event.current, note))?;

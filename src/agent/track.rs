@@ -6,14 +6,14 @@ use jiff::SignedDuration;
 
 use super::event::{Action, Backend, Event, Kind, ToolUse};
 use super::shell::{self, Jump};
-use crate::anchor::Anchor;
+use crate::app::Anchor;
+use crate::command::ssh_args::CommandLine;
 use crate::context::{Masked, limit};
-use crate::ssh::argv::CommandLine;
+use crate::ssh::address;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::store::spool::Entry;
 use crate::store::{Filter, Record, Scope, Status};
-use crate::trip::address;
 
 /// The time between a command's end and our hearing of it.
 const SLACK: SignedDuration = SignedDuration::from_secs(5);

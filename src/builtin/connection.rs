@@ -19,10 +19,10 @@ use super::tunnel::Tunnels;
 use super::{algorithms, auth, dial, log};
 
 /// For the key exchange on a direct connection, unless `ConnectTimeout` is set.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(30);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 /// For each answer until the session runs, unless `ServerAliveInterval` is set.
 /// The server may be waiting for a second factor.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(120);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
 const SECOND: Duration = Duration::from_secs(1);
 /// Too little for the packet counter to wrap, and more than most servers wait for themselves.
 const REKEY_BYTES: u64 = 16 << 30;
@@ -32,7 +32,7 @@ const REKEY_BYTES: u64 = 16 << 30;
 pub struct Peer {
     host: String,
     port: u16,
-    patience: Duration,
+    timeout: Duration,
     ending: watch::Receiver<Ending>,
 }
 
@@ -136,10 +136,10 @@ impl Connection {
 fn handshake_limit(config: &Config, is_direct: bool) -> Duration {
     match config.duration("ConnectTimeout") {
         Some(limit) => limit,
-        None if is_direct => HANDSHAKE_PATIENCE,
+        None if is_direct => HANDSHAKE_TIMEOUT,
         // The proxy may be waiting for someone to type.
         None if Prompter::open(config).is_some() => Duration::MAX,
-        None => ANSWER_PATIENCE,
+        None => ANSWER_TIMEOUT,
     }
 }
 
@@ -180,13 +180,13 @@ fn warn_of_weak_exchange(config: &Config, exchange: &str) {
 impl Peer {
     fn new(config: &Config, ending: watch::Receiver<Ending>) -> Self {
         let probes = config.number("ServerAliveCountMax").max(1);
-        let patience = config
+        let timeout = config
             .duration("ServerAliveInterval")
             .map(|interval| interval.saturating_mul(probes));
         Self {
             host: config.host_name(),
             port: config.port(),
-            patience: patience.unwrap_or(ANSWER_PATIENCE),
+            timeout: timeout.unwrap_or(ANSWER_TIMEOUT),
             ending,
         }
     }
@@ -194,15 +194,15 @@ impl Peer {
     /// Waits for an answer, but not for ever. Time spent at a prompt blocks the
     /// runtime, and so counts as one second.
     pub async fn answer<T>(&self, request: impl Future<Output = T>) -> Result<T> {
-        let patience = async {
-            for _ in 0..self.patience.as_secs() {
+        let timeout = async {
+            for _ in 0..self.timeout.as_secs() {
                 sleep(SECOND).await;
             }
         };
         tokio::select! {
             biased;
             answer = request => Ok(answer),
-            () = patience => Err(self.timed_out(self.patience, "ServerAliveInterval")),
+            () = timeout => Err(self.timed_out(self.timeout, "ServerAliveInterval")),
         }
     }
 

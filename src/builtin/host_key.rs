@@ -145,7 +145,7 @@ impl HostKeys {
         if portless().is_some_and(|known| known.has(Marker::None, &key)) {
             return Ok(());
         }
-        self.meet(config, &key)
+        self.register_session(config, &key)
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
@@ -165,7 +165,7 @@ impl HostKeys {
     }
 
     /// First contact.
-    fn meet(&self, config: &Config, key: &KeyData) -> Result<()> {
+    fn register_session(&self, config: &Config, key: &KeyData) -> Result<()> {
         let (name, kind) = (&self.name, kind(key));
         let file = config.get("UserKnownHostsFile").context(FAILED)?;
         match config.get("StrictHostKeyChecking") {

@@ -22,7 +22,7 @@ impl Doctor {
         let hosts = (!self.args.is_empty())
             .then(|| remote::command_lines(&self.args))
             .transpose()?;
-        let (findings, anchor) = doctor::check_machine(&Paths::find()?);
+        let (findings, anchor) = doctor::check_machine(&Paths::find()?, &super::caller());
         let mut problems = print(&findings)?;
         if let Some(anchor) = &anchor {
             problems += print(&local::check(&anchor.settings))?;

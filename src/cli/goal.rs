@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::output;
-use crate::anchor::keys;
+use crate::app::keys;
 use crate::context::{Masked, limit};
 
 pub struct Kind {

@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use anyhow::{Result, ensure};
 
 use super::output::{self, say};
-use crate::anchor::Anchor;
+use crate::app::Anchor;
 use crate::config::{self, Settings};
 use crate::context::text;
 use crate::setup::remote::{self, Remote};

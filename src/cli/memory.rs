@@ -2,7 +2,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::output::{self, say};
-use crate::anchor::{Anchor, Source};
+use crate::app::{Anchor, Source};
 use crate::context::Masked;
 use crate::memory::{Document, Edit, Target, pending};
 use crate::setup::remote::{self, Remote};

@@ -22,13 +22,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::anchor::Anchor;
+use crate::app::{Anchor, Caller};
 use crate::config::{Paths, Settings};
 use crate::store;
-use crate::sys::signals;
+use crate::sys::streams::Streams;
+use crate::sys::{self, signals};
 
 /// How long a command waits for another program's lock on the store.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Manage the context that hermes-ssh carries, and look into the trail that it keeps
 #[derive(Parser)]
@@ -94,17 +95,21 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn caller() -> Caller {
+    Caller::new(sys::env, Streams::of_this_process())
+}
+
 fn settings() -> Result<Settings> {
     Settings::load(&Paths::find()?)
 }
 
 /// Opens the store, with the records that were waiting for it.
 fn open() -> Result<Anchor> {
-    let anchor = Anchor::open(&settings()?, PATIENCE)?;
+    let anchor = Anchor::open(&settings()?, &caller(), TIMEOUT)?;
     // A store that is locked or read-only can still be read.
-    anchor.store.set_patience(PATIENCE / 10);
+    anchor.store.set_timeout(TIMEOUT / 10);
     let _ = anchor.store.catch_up(usize::MAX);
-    anchor.store.set_patience(PATIENCE);
+    anchor.store.set_timeout(TIMEOUT);
     Ok(anchor)
 }
 

@@ -2,7 +2,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::output;
-use crate::anchor::{Anchor, Current, Source};
+use crate::app::{Anchor, Current, Source};
 use crate::context::SessionId;
 
 /// List sessions, start one, or go back to one
@@ -39,7 +39,12 @@ impl Session {
             Self::New { continues } => start(&anchor, continues)?,
             Self::Resume { id } => resume(&anchor, SessionId::new(&id))?,
         };
-        if let Some(named) = Current::named().filter(|named| named.id != chosen) {
+        if let Some(named) = anchor
+            .caller
+            .session
+            .as_ref()
+            .filter(|named| named.id != chosen)
+        {
             output::note(&format!(
                 "this shell's environment names session {}, which outranks the new choice here; \
                  set HERMES_SESSION_ID={chosen} to change that",

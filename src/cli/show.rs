@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::output;
-use crate::anchor::Source;
+use crate::app::Source;
 use crate::context::header;
 
 /// Print the current session's header

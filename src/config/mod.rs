@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::context::policy::Rule;
-use crate::sys::{self, files};
+use crate::sys::{self, files, parse_switch};
 use backend::Choice;
 pub use edit::turn_on;
 pub use paths::Paths;
@@ -94,14 +94,6 @@ pub fn parse_yaml(text: &str) -> Result<serde_json::Value> {
 /// A key as it is compared: `Auto-Inject` is `auto_inject`.
 fn normal_key(key: &str) -> String {
     key.trim().to_lowercase().replace(['-', ' '], "_")
-}
-
-fn parse_switch(word: &str) -> Option<bool> {
-    match word.trim().to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
-    }
 }
 
 /// For files that may hold other readers' keys: fails if `key` is one slip away from a `known` one.

@@ -5,7 +5,7 @@ pub mod header;
 pub mod policy;
 mod redact;
 pub mod text;
-mod transfer;
+pub mod topic;
 pub mod wire;
 
 use jiff::Timestamp;

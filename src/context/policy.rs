@@ -2,7 +2,6 @@
 
 use wildmatch::WildMatch;
 
-use super::transfer::is_transfer;
 use super::{Context, Masked};
 
 /// Public code forges, with their subdomains. The hook has the same list.
@@ -73,8 +72,8 @@ pub struct Target<'a> {
     pub alias: &'a str,
     pub host_name: &'a str,
     pub user: &'a str,
-    pub command: Option<&'a str>,
-    pub subsystem: bool,
+    /// It is scp, sftp, rsync, git or their like.
+    pub transfer: bool,
 }
 
 /// Policy's answer for one connection.
@@ -96,7 +95,7 @@ pub fn decide(rules: &[Rule], target: &Target, installed: bool) -> Decision {
         .iter()
         .find(|r| r.matches(target.alias, target.host_name));
     let rule = matching.cloned().unwrap_or_default();
-    let transfer = target.subsystem || target.command.is_some_and(is_transfer);
+    let transfer = target.transfer;
     // `match = "*"` speaks of the user's own servers; a forge has to be named.
     let forge = (target.user == "git" || is_forge(target.host_name))
         && (rule.send.is_none() || rule.is_catch_all());

@@ -3,10 +3,10 @@
 mod document;
 pub mod pending;
 mod rules;
-mod screen;
-mod shelf;
+mod storage;
+mod validate;
 
 pub use document::{Document, Edit};
 pub use rules::Rules;
-pub use screen::is_blocked;
-pub use shelf::{Memory, Target};
+pub use storage::{Memory, Target};
+pub use validate::is_blocked;

@@ -11,10 +11,10 @@ use anyhow::{Result, bail};
 
 use super::caller::Endpoint;
 use super::config_text;
+use crate::ssh::address;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::{Resolved, USERS_CONFIG};
-use crate::trip::address;
 
 /// The settings of the host at `endpoint`. It fails where a guess might reach another machine.
 pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resolved>> {
@@ -34,7 +34,7 @@ pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resol
              give this program their own ProxyCommand, or set {}=1 for it",
             first.alias(),
             other.alias(),
-            crate::trip::CLAIMED_VARIABLE,
+            crate::ssh::resolve::CLAIMED_VARIABLE,
         );
     }
     Ok(Some(first))

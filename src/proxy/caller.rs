@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::io::{self, IsTerminal};
+use std::io::{self};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
@@ -14,10 +14,10 @@ use nix::sys::socket::{MsgFlags, recv};
 use crate::ssh::locate::{BUILTIN_NAME, Client};
 use crate::ssh::resolve::Resolved;
 use crate::sys::linux;
-use crate::trip::Terminals;
+use crate::sys::streams::Streams;
 
 /// How long a program that may be an SSH client gets to say so, in milliseconds.
-const GREETING_PATIENCE: u16 = 2000;
+const GREETING_TIMEOUT: u16 = 2000;
 
 /// A server's real name and port: `%h` and `%p`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,13 +100,8 @@ impl Parent {
         Some(Self { pid, client, args })
     }
 
-    pub fn terminals(&self) -> Terminals {
-        let stdin = fs::read_link(linux::descriptor(self.pid, 0)).unwrap_or_default();
-        let stdin = stdin.to_string_lossy();
-        Terminals {
-            stdin: (["/dev/pts/", "/dev/tty", "/dev/console"].iter()).any(|d| stdin.starts_with(d)),
-            stderr: io::stderr().is_terminal(),
-        }
+    pub fn streams(&self) -> Streams {
+        Streams::of_parent(self.pid)
     }
 }
 
@@ -121,7 +116,7 @@ pub fn piped_stdin() -> Option<Metadata> {
 fn greets_as_ssh() -> bool {
     let (stdin, mut start) = (io::stdin(), [0; 4]);
     let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
-    if poll(&mut watched, GREETING_PATIENCE) == Ok(1)
+    if poll(&mut watched, GREETING_TIMEOUT) == Ok(1)
         && recv(stdin.as_raw_fd(), &mut start, MsgFlags::MSG_PEEK).is_err()
     {
         linux::peek_pipe(stdin.as_fd(), &mut start);

@@ -21,12 +21,12 @@ use super::caller::{self, Endpoint};
 use super::ending::{self, Ending};
 use super::route::Route;
 use super::{BATCH, transport};
+use crate::app::{self, Outcome, Plan};
 use crate::ssh::resolve::Resolved;
 use crate::ssh::tcp::Dialer;
-use crate::trip::{Outcome, Trip};
 
 /// How long the caller's last bytes may take, in milliseconds.
-const PARTING_PATIENCE: u16 = 1000;
+const PARTING_TIMEOUT: u16 = 1000;
 const CANNOT_START: &str = "could not run the host's own ProxyCommand or ProxyJump";
 /// The exit status is encrypted like all else.
 const UNKNOWN: Outcome = Outcome::Detached;
@@ -37,11 +37,11 @@ pub fn run(
     route: Route,
     endpoint: &Endpoint,
     caller: Option<&Resolved>,
-    trip: Option<Trip>,
+    plan: Option<Plan>,
 ) -> Result<ExitCode> {
-    let mut trip = trip.filter(Trip::is_recorded);
-    trip.iter_mut().for_each(Trip::begin);
-    let mut passage = Passage { caller, trip };
+    let mut plan = plan.filter(Plan::is_recorded);
+    plan.iter_mut().for_each(Plan::begin);
+    let mut passage = Passage { caller, plan };
     let outcome = match route {
         Route::Direct => ending::block_on(passage.direct(endpoint)),
         Route::Through(command) => ending::block_on(passage.through(*command)),
@@ -52,13 +52,13 @@ pub fn run(
 
 struct Passage<'a> {
     caller: Option<&'a Resolved>,
-    trip: Option<Trip>,
+    plan: Option<Plan>,
 }
 
 impl Passage<'_> {
     fn record(&mut self, outcome: Outcome) {
-        if let Some(trip) = self.trip.take() {
-            trip.finish(outcome);
+        if let Some(plan) = self.plan.take() {
+            app::after(plan, outcome);
         }
     }
 
@@ -113,7 +113,7 @@ impl Passage<'_> {
     }
 
     async fn through(&mut self, mut command: Command) -> Result<Outcome> {
-        if self.trip.is_none() || self.outlives_its_command() || self.wants_the_socket() {
+        if self.plan.is_none() || self.outlives_its_command() || self.wants_the_socket() {
             self.record(UNKNOWN);
             return Err(command.exec()).context(CANNOT_START);
         }
@@ -152,7 +152,7 @@ async fn both_ways(server: TcpStream, ending: &Ending) -> io::Result<()> {
     });
     let downward = spawn_blocking(move || pour(server, stdout));
     if ending.or(downward).await.is_none() {
-        let _ = timeout(Duration::from_millis(PARTING_PATIENCE.into()), upward).await;
+        let _ = timeout(Duration::from_millis(PARTING_TIMEOUT.into()), upward).await;
     }
     Ok(())
 }
@@ -175,7 +175,7 @@ pub fn refuse(reason: &str) {
     let (mut stdin, mut stdout) = (io::stdin(), io::stdout());
     let is_spoken_to = |stdin: &io::Stdin| {
         let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
-        poll(&mut watched, PARTING_PATIENCE) == Ok(1)
+        poll(&mut watched, PARTING_TIMEOUT) == Ok(1)
     };
     let mut heard = [0; 1 << 16];
     if caller::piped_stdin().is_some()

@@ -24,11 +24,11 @@ use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use wildmatch::WildMatch;
 
+use crate::app::{self, Caller, LocalState, Plan, Request};
 use crate::context::wire;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::sys::{self, linux, signals};
-use crate::trip::{self, Ground, Trip};
 use caller::{Call, Endpoint, Parent};
 use relay::Relay;
 use route::Route;
@@ -55,14 +55,15 @@ fn serve(call: Call) -> Result<ExitCode> {
     linux::widen_pipe(std::io::stdin().as_fd(), BATCH as i32);
     linux::widen_pipe(std::io::stdout().as_fd(), BATCH as i32);
     let understood = call.parent.and_then(|parent| {
-        let gather = || (!trip::is_hands_off()).then(Ground::gather);
-        let (resolved, ground) =
+        let caller = Caller::new(sys::env, parent.streams());
+        let gather = || (!caller.wants_plain_ssh).then(|| LocalState::load(caller));
+        let (resolved, state) =
             Resolved::ask_during(parent.client.command(), &parent.args, gather)?;
-        let trip = ground.map(|ground| Trip::plan(ground, &resolved, parent.terminals()));
-        Some((parent, resolved, trip))
+        let plan = state.map(|state| app::before(state, Request::Connection(&resolved)));
+        Some((parent, resolved, plan))
     });
     match understood {
-        Some((parent, resolved, trip)) => serve_openssh(&parent, &resolved, trip, call.endpoint),
+        Some((parent, resolved, plan)) => serve_openssh(&parent, &resolved, plan, call.endpoint),
         None => serve_another_program(call.endpoint.context(NO_HOST)?),
     }
 }
@@ -70,17 +71,19 @@ fn serve(call: Call) -> Result<ExitCode> {
 fn serve_openssh(
     parent: &Parent,
     resolved: &Resolved,
-    mut trip: Option<Trip>,
+    mut plan: Option<Plan>,
     named: Option<Endpoint>,
 ) -> Result<ExitCode> {
-    let has_context = trip.as_ref().is_some_and(|t| !t.variables.is_empty());
-    if let Some(planned) = trip.take_if(|_| has_context || would_send_stale_context(resolved)) {
+    let has_context = plan
+        .as_ref()
+        .is_some_and(|plan| !plan.delivery.variables.is_empty());
+    if let Some(planned) = plan.take_if(|_| has_context || would_send_stale_context(resolved)) {
         match Relay::prepare(parent, resolved, named.as_ref()) {
             Ok(relay) => return relay.run(planned),
             Err(obstacle) if has_context => obstacle::say_once(&obstacle, parent, resolved),
             Err(_) => {}
         }
-        trip = Some(planned);
+        plan = Some(planned);
     }
     // ssh leaves CanonicalizeHostname to its ProxyCommand.
     let endpoint = match named.filter(|_| !resolved.is_on("canonicalizehostname")) {
@@ -88,7 +91,7 @@ fn serve_openssh(
         None => Endpoint::of(resolved)?,
     };
     let route = Route::of(&parent.client, resolved, &endpoint);
-    copy::run(route, &endpoint, Some(resolved), trip)
+    copy::run(route, &endpoint, Some(resolved), plan)
 }
 
 fn serve_another_program(endpoint: Endpoint) -> Result<ExitCode> {

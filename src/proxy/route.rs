@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use super::caller::Endpoint;
+use crate::ssh::address;
 use crate::ssh::locate::Client;
+use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::ssh::resolve::Resolved;
 use crate::sys;
-use crate::trip::{CLAIMED_VARIABLE, address};
 
 pub enum Route {
     Direct,

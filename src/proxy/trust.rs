@@ -24,7 +24,7 @@ const FILE_NAME: &str = "known_hosts2";
 const MARK: &str = " hermes-ssh-proxy:";
 /// On each of our lines in a file that is there only for them.
 const OWN_FILE: &str = " own-file";
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Our line in the file. It is taken out when this is dropped.
 pub struct Voucher {
@@ -119,7 +119,7 @@ impl Voucher {
         let (folder, start) = (File::open(folder)?, Instant::now());
         loop {
             match folder.try_lock() {
-                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
                     std::thread::sleep(Duration::from_millis(2));
                 }
                 locked => return Ok(locked.map(|()| folder)?),

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::resolve::Resolved;
 use crate::sys;
 
-const AGENT_PATIENCE: Duration = Duration::from_millis(100);
+const AGENT_TIMEOUT: Duration = Duration::from_millis(100);
 const REQUEST_IDENTITIES: [u8; 5] = [0, 0, 0, 1, 11];
 const IDENTITIES_ANSWER: u8 = 12;
 
@@ -84,7 +84,7 @@ fn file_hash(name: &str) -> Option<String> {
 
 fn agent_hashes(socket: &str) -> Option<Vec<String>> {
     let mut agent = UnixStream::connect(expand_tilde(socket)).ok()?;
-    agent.set_read_timeout(Some(AGENT_PATIENCE)).ok()?;
+    agent.set_read_timeout(Some(AGENT_TIMEOUT)).ok()?;
     agent.write_all(&REQUEST_IDENTITIES).ok()?;
     let (mut length, mut answer) = ([0; 4], Vec::new());
     agent.read_exact(&mut length).ok()?;

@@ -19,7 +19,7 @@ use crate::sys::{self, files};
 /// sshd's default `MaxSessions`. A command beyond these gets its own connection.
 const SEATS: i64 = 10;
 /// A master that does not greet within this time is passed by.
-const GREETING_PATIENCE: Duration = Duration::from_millis(200);
+const GREETING_TIMEOUT: Duration = Duration::from_millis(200);
 const MOST_JUMPS: usize = 4;
 
 /// Settings that belong to one connection, or that a shared one would treat differently.
@@ -36,7 +36,7 @@ const NOT_SHARED: [&str; 9] = [
 ];
 
 /// One command's place on a shared connection, held until this is dropped.
-pub struct Seat {
+pub struct MasterSlot {
     /// To put first on ssh's command line.
     pub options: Vec<String>,
     _locks: File,
@@ -44,7 +44,7 @@ pub struct Seat {
 
 /// Finds or starts the master for `resolved`, which then outlives its last
 /// command by `seconds`. `None` means that the command connects by itself.
-pub fn take_seat(client: &Client, resolved: &Resolved, seconds: u32) -> Option<Seat> {
+pub fn take_slot(client: &Client, resolved: &Resolved, seconds: u32) -> Option<MasterSlot> {
     if !can_share(client, resolved) {
         return None;
     }
@@ -60,7 +60,7 @@ pub fn take_seat(client: &Client, resolved: &Resolved, seconds: u32) -> Option<S
     // Each master has a range of bytes in one file: the right to start it, then its seats.
     let locks = files::open_private(&folder.join("masters.lock")).ok()?;
     let first = i64::from_str_radix(&identity[..6], 16).ok()? * (SEATS + 1);
-    (1..=SEATS).find(|seat| try_lock(&locks, first + seat))?;
+    (1..=SEATS).find(|slot| try_lock(&locks, first + slot))?;
     let mut options = vec![format!("-oControlPath=\"{path}\"")];
     match greet(&socket) {
         Ok(()) => {}
@@ -74,7 +74,7 @@ pub fn take_seat(client: &Client, resolved: &Resolved, seconds: u32) -> Option<S
         }
         Err(_) => return None,
     }
-    Some(Seat {
+    Some(MasterSlot {
         options,
         _locks: locks,
     })
@@ -154,7 +154,7 @@ fn try_lock(file: &File, byte: i64) -> bool {
 /// A live master speaks first.
 fn greet(socket: &Path) -> io::Result<()> {
     let mut stream = UnixStream::connect(socket)?;
-    stream.set_read_timeout(Some(GREETING_PATIENCE))?;
+    stream.set_read_timeout(Some(GREETING_TIMEOUT))?;
     stream.read_exact(&mut [0; 12])
 }
 

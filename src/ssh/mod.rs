@@ -1,6 +1,6 @@
 //! OpenSSH as a tool. Nothing here knows about context.
 
-pub mod argv;
+pub mod address;
 pub mod keys;
 pub mod locate;
 pub mod masters;

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::argv::{CommandLine, Unknown};
 use super::keys::expand_tilde;
+use crate::command::ssh_args::{CommandLine, Unknown};
 
 /// Set for ssh by whichever of our programs has taken the connection on, so that no other does.
 pub const CLAIMED_VARIABLE: &str = "HERMES_SSH_CLAIMED";

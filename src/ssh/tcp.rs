@@ -17,7 +17,7 @@ pub struct Dialer<'a> {
     own_interface: Option<&'a str>,
     keepalive: bool,
     attempts: u64,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl<'a> Dialer<'a> {
@@ -30,7 +30,7 @@ impl<'a> Dialer<'a> {
             own_interface: setting("BindInterface"),
             keepalive: !matches!(setting("TCPKeepAlive"), Some("no" | "false")),
             attempts: number("ConnectionAttempts").unwrap_or(1),
-            patience: number("ConnectTimeout").map_or(Duration::MAX, Duration::from_secs),
+            timeout: number("ConnectTimeout").map_or(Duration::MAX, Duration::from_secs),
         }
     }
 
@@ -55,7 +55,7 @@ impl<'a> Dialer<'a> {
                 sleep(Duration::from_secs(1)).await;
             }
             for address in &addresses {
-                let why = match timeout(self.patience, self.connect_to(*address)).await {
+                let why = match timeout(self.timeout, self.connect_to(*address)).await {
                     Ok(Ok(stream)) => return Ok(stream),
                     Ok(Err(error)) => reason(&error),
                     Err(_) => reason(&Errno::ETIMEDOUT.into()),

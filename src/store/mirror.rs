@@ -26,15 +26,15 @@ impl PluginRow {
 }
 
 impl Store {
-    pub(super) fn mirror_mark(&self) -> Result<i64> {
+    pub fn mirror_mark(&self) -> Result<i64> {
         self.meta(MARK)
     }
 
-    pub(super) fn mirror_size(&self) -> Result<i64> {
+    pub fn mirror_size(&self) -> Result<i64> {
         self.number("SELECT count(*) FROM anchor_plugin_sessions", [])
     }
 
-    pub(super) fn update_mirror(&self, rows: &[PluginRow], mark: i64) -> Result<()> {
+    pub fn update_mirror(&self, rows: &[PluginRow], mark: i64) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
@@ -58,7 +58,7 @@ impl Store {
         })
     }
 
-    pub(super) fn replace_mirror(&self, rows: &[PluginRow], mark: i64) -> Result<()> {
+    pub fn replace_mirror(&self, rows: &[PluginRow], mark: i64) -> Result<()> {
         if rows.is_empty() && self.mirror_size()? == 0 {
             return Ok(());
         }

@@ -6,13 +6,12 @@ mod installs;
 mod items;
 mod key;
 mod listing;
-mod mirror;
+pub mod mirror;
 mod open;
 mod outbox;
-pub mod postgres;
 pub mod prune;
 mod records;
-mod replica;
+pub mod replica;
 pub mod search;
 mod sessions;
 pub mod spool;
@@ -20,7 +19,7 @@ mod values;
 mod visits;
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -47,8 +46,10 @@ pub struct Store {
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,
+    /// Called with `path` after a commit that PostgreSQL should hear of.
+    on_shared_write: fn(&Path),
     /// The open transaction is a reason to exchange with PostgreSQL.
-    wants_courier: Cell<bool>,
+    wants_sync: Cell<bool>,
 }
 
 impl Store {
@@ -61,8 +62,8 @@ impl Store {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let result = work()?;
         transaction.commit()?;
-        if self.wants_courier.take() {
-            postgres::courier::summon(&self.path);
+        if self.wants_sync.take() {
+            (self.on_shared_write)(&self.path);
         }
         Ok(result)
     }

@@ -15,8 +15,8 @@ use crate::sys::files;
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_anchor.sql")];
 
 impl Store {
-    /// Opens the store, creating it on first use. A lock is waited for as long as `patience`.
-    pub fn open(path: &Path, patience: Duration) -> Result<Self> {
+    /// Opens the store, creating it on first use. A lock is waited for as long as `timeout`.
+    pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
         create_privately(path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut store = Self {
@@ -25,27 +25,28 @@ impl Store {
             inode: fs::metadata(path)?.ino(),
             device: String::new(),
             sharing: false,
-            wants_courier: false.into(),
+            on_shared_write: |_| {},
+            wants_sync: false.into(),
         };
         store.db.set_prepared_statement_cache_capacity(64);
-        store.insist(patience, || store.prepare())?;
+        store.retry_while_busy(timeout, || store.prepare())?;
         let device = "SELECT value FROM anchor_meta WHERE key = 'device'";
         store.device = store.db.query_row(device, [], |row| row.get(0))?;
         Ok(store)
     }
 
     /// Sets how long each later step waits for a lock.
-    pub fn set_patience(&self, patience: Duration) {
-        let _ = self.db.busy_timeout(patience);
+    pub fn set_timeout(&self, timeout: Duration) {
+        let _ = self.db.busy_timeout(timeout);
     }
 
     /// Repeats `step` while it meets a lock. SQLite itself does not wait for every
     /// lock: not for the switch to WAL, nor for another program's checkpoint.
-    /// Later steps get what is left of `patience`.
-    fn insist(&self, patience: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
-        let deadline = Instant::now() + patience;
+    /// Later steps get what is left of `timeout`.
+    fn retry_while_busy(&self, timeout: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
+        let deadline = Instant::now() + timeout;
         loop {
-            self.set_patience(deadline.saturating_duration_since(Instant::now()));
+            self.set_timeout(deadline.saturating_duration_since(Instant::now()));
             match step() {
                 Err(error) if is_busy(&error) && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(2));
@@ -57,15 +58,15 @@ impl Store {
 
     /// Moves the WAL into the database, and empties it.
     pub(super) fn checkpoint(&self) -> Result<()> {
-        let patience = self.number("PRAGMA busy_timeout", [])?.unsigned_abs();
-        let patience = Duration::from_millis(patience);
-        let outcome = self.insist(patience, || {
+        let timeout = self.number("PRAGMA busy_timeout", [])?.unsigned_abs();
+        let timeout = Duration::from_millis(timeout);
+        let outcome = self.retry_while_busy(timeout, || {
             let is_blocked = self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? != 0;
             let busy = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY);
             ensure!(!is_blocked, rusqlite::Error::SqliteFailure(busy, None));
             Ok(())
         });
-        self.set_patience(patience);
+        self.set_timeout(timeout);
         outcome
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::items;
 use super::key::Key;
-use super::replica::{BATCH, Parcel};
+use super::replica::{BATCH, SyncRow};
 use super::{Item, Scope, Store};
 use crate::context::{SessionId, text};
 use crate::sys;
@@ -15,15 +15,16 @@ use crate::sys;
 /// A batch ends once it is this large, so that a slow link can carry it in time.
 const BATCH_BYTES: usize = 1 << 20;
 
-pub(super) struct Batch {
-    pub parcels: Vec<Parcel>,
+pub struct Batch {
+    pub parcels: Vec<SyncRow>,
     /// The last row of the queue that it covers.
     last: i64,
 }
 
 impl Store {
     /// Makes what is written from now on go to PostgreSQL too.
-    pub fn start_sharing(&mut self) {
+    pub fn start_sharing(&mut self, on_shared_write: fn(&std::path::Path)) {
+        self.on_shared_write = on_shared_write;
         self.sharing = true;
     }
 
@@ -31,7 +32,7 @@ impl Store {
         if shared {
             let queue = "INSERT INTO anchor_outbox (key) VALUES (?1)";
             self.run(queue, [key().to_string()])?;
-            self.wants_courier.set(self.sharing);
+            self.wants_sync.set(self.sharing);
         }
         Ok(())
     }
@@ -93,7 +94,7 @@ impl Store {
     }
 
     /// A number that rises with everything that is queued.
-    pub(super) fn queued_so_far(&self) -> Result<i64> {
+    pub fn queued_so_far(&self) -> Result<i64> {
         self.number(
             "SELECT seq FROM sqlite_sequence WHERE name = 'anchor_outbox'",
             [],
@@ -106,7 +107,7 @@ impl Store {
     }
 
     /// The head of the queue, with each item as it is now.
-    pub(super) fn outgoing(&self) -> Result<Option<Batch>> {
+    pub fn outgoing(&self) -> Result<Option<Batch>> {
         self.read(|| {
             let head = "SELECT id, key FROM anchor_outbox ORDER BY id LIMIT ?1";
             let queued = self.rows(head, [BATCH as i64], |row| <(i64, String)>::try_from(row))?;
@@ -136,11 +137,11 @@ impl Store {
         })
     }
 
-    fn parcel(&self, key: &Key) -> Result<Option<Parcel>> {
+    fn parcel(&self, key: &Key) -> Result<Option<SyncRow>> {
         let Some(mut item) = self.item(key)? else {
             let version = self.pruned_version(key)?;
             let (key, device) = (key.to_string(), String::new());
-            return Ok((version > 0).then_some(Parcel {
+            return Ok((version > 0).then_some(SyncRow {
                 key,
                 version,
                 device,
@@ -153,7 +154,7 @@ impl Store {
             *address = text::cut(address, items::LONGEST_NAME);
             items::qualify(address, &sys::short_host_name());
         }
-        Ok(Some(Parcel {
+        Ok(Some(SyncRow {
             key: item.key().to_string(),
             version,
             device: item.rank().1.to_owned(),
@@ -162,7 +163,7 @@ impl Store {
     }
 
     /// Takes a batch off the queue, now that the server has committed it in the places up to `head`.
-    pub(super) fn delivered(&self, batch: &Batch, epoch: &str, head: i64) -> Result<()> {
+    pub fn delivered(&self, batch: &Batch, epoch: &str, head: i64) -> Result<()> {
         self.write(|| {
             if self.is_in_epoch(epoch)? {
                 self.run("DELETE FROM anchor_outbox WHERE id <= ?1", [batch.last])?;

@@ -60,7 +60,7 @@ pub struct Record {
     pub origin: String,
     /// The alias as typed, or `origin` for work on that machine.
     pub host: Masked,
-    /// Where the alias led; see `trip::address`.
+    /// Where the alias led; see `ssh::address`.
     pub address: Option<String>,
     /// `ssh`, or the name of an agent's tool.
     pub tool: Masked,

@@ -18,7 +18,7 @@ pub const BATCH: usize = 400;
 const POSITION: &str = "position";
 
 /// An item as the server keeps it. Of two with one key, the greater version and device wins.
-pub struct Parcel {
+pub struct SyncRow {
     pub key: String,
     pub version: i64,
     pub device: String,
@@ -28,7 +28,7 @@ pub struct Parcel {
 
 /// Something that the server had. Versions only rise, so if it is gone, commits were lost.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Witness {
+pub struct Checkpoint {
     pub key: String,
     pub version: i64,
 }
@@ -39,8 +39,8 @@ pub struct Position {
     epoch: String,
     /// Every item up to this place has been received.
     pub place: i64,
-    sent: Option<Witness>,
-    received: Option<Witness>,
+    sent: Option<Checkpoint>,
+    received: Option<Checkpoint>,
 }
 
 impl Position {
@@ -48,15 +48,15 @@ impl Position {
         self.hub == hub && self.epoch == epoch
     }
 
-    pub fn witnesses(&self) -> Vec<Witness> {
+    pub fn witnesses(&self) -> Vec<Checkpoint> {
         self.sent.iter().chain(&self.received).cloned().collect()
     }
 }
 
-impl Parcel {
-    fn witness(&self) -> Witness {
+impl SyncRow {
+    fn witness(&self) -> Checkpoint {
         let (key, version) = (self.key.clone(), self.version);
-        Witness { key, version }
+        Checkpoint { key, version }
     }
 
     /// Anyone with rights on the database may have written it.
@@ -76,7 +76,7 @@ impl Parcel {
 }
 
 impl Store {
-    pub(super) fn position(&self) -> Result<Position> {
+    pub fn position(&self) -> Result<Position> {
         Ok(serde_json::from_str(&self.meta::<String>(POSITION)?).unwrap_or_default())
     }
 
@@ -85,7 +85,7 @@ impl Store {
     }
 
     /// Starts afresh if the server is not the one, or not in the epoch, that was met last.
-    pub(super) fn follow(&self, hub: &str, epoch: &str) -> Result<()> {
+    pub fn follow(&self, hub: &str, epoch: &str) -> Result<()> {
         if self.position()?.is_on(hub, epoch) {
             return Ok(());
         }
@@ -109,9 +109,9 @@ impl Store {
     }
 
     /// Notes that the server has committed `parcels`, in the places up to `head`.
-    pub(super) fn note_sent(&self, parcels: &[Parcel], head: i64) -> Result<()> {
+    pub fn note_sent(&self, parcels: &[SyncRow], head: i64) -> Result<()> {
         let mut position = self.position()?;
-        position.sent = parcels.last().map(Parcel::witness).or(position.sent);
+        position.sent = parcels.last().map(SyncRow::witness).or(position.sent);
         // With nobody's items in between, there is no need to fetch our own back.
         if position.place == head - parcels.len() as i64 {
             position.place = head;
@@ -119,14 +119,14 @@ impl Store {
         self.set_position(&position)
     }
 
-    pub(super) fn is_in_epoch(&self, epoch: &str) -> Result<bool> {
+    pub fn is_in_epoch(&self, epoch: &str) -> Result<bool> {
         Ok(self.position()?.epoch == epoch)
     }
 
     /// Takes in all that the server has in `places`. Returns how many were news, and how many unreadable.
-    pub(super) fn receive(
+    pub fn receive(
         &self,
-        parcels: &[Parcel],
+        parcels: &[SyncRow],
         epoch: &str,
         places: Range<i64>,
     ) -> Result<(usize, usize)> {
@@ -154,7 +154,7 @@ impl Store {
                 position.place = places.end;
                 position.received = parcels
                     .last()
-                    .map(Parcel::witness)
+                    .map(SyncRow::witness)
                     .or(position.received.take());
                 self.set_position(&position)?;
             }

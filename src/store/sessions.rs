@@ -63,7 +63,7 @@ impl Store {
             let active = activity.keeps_active.then_some(time);
             upsert.execute(params![session, agent, origin, time, active, self.device])?;
             // A session at work should hear what other devices do, even if it has nothing to tell.
-            self.wants_courier.set(self.sharing);
+            self.wants_sync.set(self.sharing);
             self.share_session(session)
         })
     }

@@ -1,11 +1,13 @@
 //! The operating system: processes, signals, files and names.
 //! The only place where `unsafe` is allowed.
 
+pub mod debug;
 pub mod detached;
 pub mod files;
 pub mod linux;
 pub mod process;
 pub mod signals;
+pub mod streams;
 
 use std::ffi::OsString;
 
@@ -23,9 +25,21 @@ pub fn env(name: &str) -> Option<String> {
 
 /// Whether a switch such as `HERMES_SSH_QUIET` is on.
 pub fn env_flag(name: &str) -> bool {
-    env(name).is_some_and(|value| {
-        !["0", "false", "no", "off"].contains(&value.trim().to_ascii_lowercase().as_str())
-    })
+    env(name).is_some_and(|value| is_on(&value))
+}
+
+/// Whether a variable's value turns it on: anything does but a word for off.
+pub fn is_on(value: &str) -> bool {
+    parse_switch(value).unwrap_or(true)
+}
+
+/// Reads a word for on or off.
+pub fn parse_switch(word: &str) -> Option<bool> {
+    match word.trim().to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
 }
 
 /// This machine's name, up to the first dot.

@@ -11,7 +11,7 @@ use brush_parser::{ParserOptions, Token};
 
 use super::DEEPEST;
 use super::launchers::{base_name, see_through};
-use crate::ssh::argv::CommandLine;
+use crate::command::ssh_args::CommandLine;
 
 /// Commands that are no work of their own beside an ssh.
 const INCIDENTAL: [&str; 13] = [

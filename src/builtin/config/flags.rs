@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::address::{self, Destination, End};
 use super::{Config, syntax};
 use crate::builtin::{USAGE, log};
-use crate::ssh::argv::{CommandLine, Flag, Unknown};
+use crate::command::ssh_args::{CommandLine, Flag, Unknown};
 
 /// Flags without a value, each with the setting that it forces.
 const SWITCHES: &[(u8, &str, &str)] = &[

@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{USAGE, algorithms};
-use crate::ssh::argv::CommandLine;
+use crate::command::ssh_args::CommandLine;
 use address::{Destination, End, Forward};
 use keywords::{Keyword, Kind};
 use tokens::Account;

@@ -26,7 +26,7 @@ pub use remote::Source;
 
 const READ_SIZE: usize = 32 << 10;
 /// How long the server may take to close a channel that has ended both ways.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Tunnels {
     flow: Arc<Flow>,
@@ -175,7 +175,7 @@ impl Tunnels {
                     Ok(()) => delivered = true,
                     Err(_) => break,
                 },
-                () = tokio::time::sleep(CLOSE_PATIENCE), if sent && delivered => break,
+                () = tokio::time::sleep(CLOSE_TIMEOUT), if sent && delivered => break,
             }
         }
         if !closed {

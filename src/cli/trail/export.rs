@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::progress::Progress;
-use crate::anchor::Anchor;
+use crate::app::Anchor;
 use crate::cli::output::JsonLines;
 
 /// Write every session, value and record as JSON Lines

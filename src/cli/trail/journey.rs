@@ -4,8 +4,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::styled::{self, BAD, FAINT, GOOD, NOTABLE, PLACE, PLAIN, STRONG};
 use super::{counted, log};
-use crate::anchor::journey::{Leg, Lesson, Stop};
-use crate::anchor::{Anchor, Current, Source};
+use crate::app::journey::{Leg, Lesson, Stop};
+use crate::app::{Anchor, Current, Source};
 use crate::cli::output;
 use crate::context::SessionId;
 use crate::store::{Record, Status};

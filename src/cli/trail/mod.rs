@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::anchor::Anchor;
+use crate::app::Anchor;
 
 /// How long a listing waits for PostgreSQL.
 const FRESH_WITHIN: Duration = Duration::from_secs(2);
@@ -48,12 +48,12 @@ impl Command {
 /// Opens the store for a listing, with what PostgreSQL has that is new.
 pub fn open_fresh() -> Result<Anchor> {
     let anchor = super::open()?;
-    anchor.store.set_patience(FRESH_WITHIN / 2);
+    anchor.store.set_timeout(FRESH_WITHIN / 2);
     if let Err(error) = anchor.refresh(FRESH_WITHIN) {
         let cause = super::describe(&error);
         super::output::note(&format!("this device may be behind: {cause}"));
     }
-    anchor.store.set_patience(super::PATIENCE);
+    anchor.store.set_timeout(super::TIMEOUT);
     Ok(anchor)
 }
 

@@ -3,9 +3,9 @@ use serde_json::json;
 
 use super::counted;
 use super::progress::Progress;
-use crate::anchor::Anchor;
+use crate::app::Anchor;
 use crate::cli::{self, output};
-use crate::store::postgres::{Server, Tally};
+use crate::sync::{Server, Tally};
 
 /// Exchange with PostgreSQL now, and say what is waiting
 #[derive(clap::Args)]

@@ -10,14 +10,14 @@ use nix::unistd::Pid;
 use tokio::process::Child;
 use tokio::time::timeout;
 
-use super::PARTING_PATIENCE;
+use super::PARTING_TIMEOUT;
 use super::mux::{Connection, Lost};
 use crate::context::wire;
 use crate::proxy::route;
 use crate::ssh::locate::Client;
+use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::ssh::resolve::Resolved;
 use crate::sys::process;
-use crate::trip::CLAIMED_VARIABLE;
 
 /// Flags about sessions, forwardings and sharing, which remain the caller's business.
 const CALLERS_FLAGS: &[u8] = b"DLMNORSTWXYefnstw";
@@ -99,7 +99,7 @@ impl Master {
         if let Some(pid) = self.child.id() {
             let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM);
         }
-        if timeout(PARTING_PATIENCE, self.child.wait()).await.is_err() {
+        if timeout(PARTING_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = self.child.kill().await;
         }
     }

@@ -29,8 +29,8 @@ use super::obstacle;
 use super::transport::message::{encode, kind};
 use super::transport::{self, Closed, HostKey, Inbox, Outbox, Suite};
 use super::trust::{self, Voucher};
+use crate::app::{Outcome, Plan};
 use crate::ssh::resolve::Resolved;
-use crate::trip::{Outcome, Trip};
 use forwards::Forwards;
 use master::Master;
 use mux::Lost;
@@ -39,7 +39,7 @@ use sockets::Sockets;
 
 /// Shorter than the shortest ServerAliveInterval.
 const HEARTBEAT: Duration = Duration::from_millis(400);
-const PARTING_PATIENCE: Duration = Duration::from_secs(1);
+const PARTING_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A relay that has all it needs, and has not said a word yet.
 pub struct Relay {
@@ -68,19 +68,19 @@ impl Relay {
         })
     }
 
-    pub fn run(self, trip: Trip) -> Result<ExitCode> {
-        ending::block_on(self.serve(trip))
+    pub fn run(self, plan: Plan) -> Result<ExitCode> {
+        ending::block_on(self.serve(plan))
     }
 
-    async fn serve(mut self, mut trip: Trip) -> Result<ExitCode> {
+    async fn serve(mut self, mut plan: Plan) -> Result<ExitCode> {
         self.ending.restore_signals_in(&mut self.ssh);
         let stdin = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
         let stdout = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
         let mut inbox = Inbox::new(stdin, self.suite, self.host_key);
         let outbox = Arc::new(Mutex::new(Outbox::new(stdout)));
         let mut master = Master::start(self.ssh)?;
-        trip.begin();
-        let session = RefCell::new(Session::new(trip));
+        plan.begin();
+        let session = RefCell::new(Session::new(plan));
 
         // No signal cuts this short. A caller that had our key but found no
         // voucher might add the key to known_hosts.
@@ -114,7 +114,7 @@ impl Relay {
         // A master that is lost has given its own reason.
         if !error.is::<Lost>() {
             let goodbye = transport::disconnect(&format!("hermes-ssh: {error:#}"));
-            let _ = timeout(PARTING_PATIENCE, async {
+            let _ = timeout(PARTING_TIMEOUT, async {
                 outbox.lock().await.send(&goodbye).await
             })
             .await;

@@ -2,22 +2,22 @@
 
 use anyhow::Result;
 
+use crate::app::{self, Outcome, Plan};
 use crate::context::wire;
 use crate::proxy::transport::message::{Fields, encode, kind};
-use crate::trip::{Outcome, Trip};
 
 /// The first session channel. Later ones belong to other clients of the caller, and get no context.
 pub struct Session {
-    trip: Option<Trip>,
+    plan: Option<Plan>,
     callers_id: Option<u32>,
     servers_id: Option<u32>,
     exit: Option<i32>,
 }
 
 impl Session {
-    pub fn new(trip: Trip) -> Self {
+    pub fn new(plan: Plan) -> Self {
         Self {
-            trip: Some(trip),
+            plan: Some(plan),
             callers_id: None,
             servers_id: None,
             exit: None,
@@ -36,16 +36,16 @@ impl Session {
                 let head = |name: &str, reply| {
                     encode![kind::CHANNEL_REQUEST, channel, name, u8::from(reply)]
                 };
-                let trip = (self.trip.as_ref()).filter(|_| self.servers_id == Some(channel));
-                match (request, trip) {
+                let plan = (self.plan.as_ref()).filter(|_| self.servers_id == Some(channel));
+                match (request, plan) {
                     // Whatever the caller has under these names, policy did not release it.
                     (b"env", _) if is_ours(fields.bytes()?) => return Ok(()),
-                    (b"exec" | b"shell", Some(trip)) => {
-                        for (name, value) in &trip.variables {
+                    (b"exec" | b"shell", Some(plan)) => {
+                        for (name, value) in &plan.delivery.variables {
                             send(&[head("env", false), encode![name, value]].concat());
                         }
                         let command = (request == b"exec").then(|| fields.bytes()).transpose()?;
-                        if let Some(carried) = trip.carry(command) {
+                        if let Some(carried) = plan.delivery.carry(command) {
                             send(&[head("exec", reply), encode![carried[..]]].concat());
                             return Ok(());
                         }
@@ -62,7 +62,7 @@ impl Session {
     /// Reads along with the caller.
     pub fn downward(&mut self, payload: &[u8]) -> Result<()> {
         let mut fields = Fields::of(payload);
-        if self.callers_id != Some(fields.number()?) || self.trip.is_none() {
+        if self.callers_id != Some(fields.number()?) || self.plan.is_none() {
             return Ok(());
         }
         match payload[0] {
@@ -80,8 +80,8 @@ impl Session {
 
     /// Records the command's exit status, or `otherwise`. Only the first call counts.
     pub fn finish(&mut self, otherwise: Outcome) {
-        if let Some(trip) = self.trip.take() {
-            trip.finish(self.exit.map_or(otherwise, Outcome::Exited));
+        if let Some(plan) = self.plan.take() {
+            app::after(plan, self.exit.map_or(otherwise, Outcome::Exited));
         }
     }
 }

@@ -2,24 +2,23 @@
 
 use anyhow::Result;
 
-use crate::anchor::Anchor;
+use crate::app::Anchor;
+use crate::app::{self, LocalState, Plan, Request};
 use crate::context::policy::Level;
 use crate::setup::Finding;
 use crate::setup::remote::{HOOK_VERSION, Remote, Report, Route};
-use crate::trip::{Ground, Terminals, Trip};
 
 const SSHD_LINE: &str = "AcceptEnv X-Hermes-*";
 
 pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     let alias = remote.resolved.alias();
     let reinstall = format!("run `hermes-anchor install {alias}`");
-    let trip = Trip::plan(
-        Ground::gather(),
-        &remote.resolved,
-        Terminals::of_this_process(),
+    let plan = app::before(
+        LocalState::load(anchor.caller.clone()),
+        Request::Connection(&remote.resolved),
     );
-    let mut findings = vec![policy(&trip, &alias)];
-    if trip.decision.plumbing {
+    let mut findings = vec![policy(&plan, &alias)];
+    if plan.delivery.decision.plumbing {
         return Ok(findings);
     }
     let report = match remote.inspect() {
@@ -34,7 +33,7 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
         .store
         .install(&remote.address(), remote.resolved.user())?;
     findings.extend(hook(&report, &reinstall));
-    findings.push(variables(&report, &trip, install.is_some(), &reinstall));
+    findings.push(variables(&report, &plan, install.is_some(), &reinstall));
     if let Some(first) = report.noise.first() {
         findings.push(Finding::problem(
             format!(
@@ -50,7 +49,7 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     if !is_sound {
         return Ok(findings);
     }
-    if !remote.reaches_hook(Route::Fresh)? {
+    if !remote.reaches_hook(&anchor.caller, Route::Fresh)? {
         let cause = "a probe did not reach the hook: the server, the shell or your keys are not as install found them";
         findings.push(Finding::problem(cause, reinstall));
         return Ok(findings);
@@ -59,7 +58,7 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
         "a probe reached the hook over a fresh connection",
     ));
     if remote.has_master() {
-        findings.push(match remote.reaches_hook(Route::UsersMaster)? {
+        findings.push(match remote.reaches_hook(&anchor.caller, Route::UsersMaster)? {
             true => Finding::ok("your ControlMaster passes the context on"),
             false => Finding::problem(
                 "a ControlMaster that plain ssh started drops the context",
@@ -70,8 +69,11 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn policy(trip: &Trip, alias: &str) -> Finding {
-    let (level, reason) = (trip.decision.level(), trip.decision.reason);
+fn policy(plan: &Plan, alias: &str) -> Finding {
+    let (level, reason) = (
+        plan.delivery.decision.level(),
+        plan.delivery.decision.reason,
+    );
     if level == Level::None {
         let cure = format!(
             "to send context, give {alias} a [[host]] rule with send = \"basic\" or \"full\""
@@ -82,10 +84,10 @@ fn policy(trip: &Trip, alias: &str) -> Finding {
         "the policy is {}, because {reason}; {alias} is sent:",
         level.name()
     );
-    for (name, value) in &trip.variables {
+    for (name, value) in &plan.delivery.variables {
         text += &format!("\n{name}={value}");
     }
-    if let Some(carried) = trip.carry(Some(b"COMMAND")) {
+    if let Some(carried) = plan.delivery.carry(Some(b"COMMAND")) {
         text += &format!(
             "\nand a command goes as: {}",
             String::from_utf8_lossy(&carried)
@@ -130,13 +132,13 @@ fn hook(report: &Report, reinstall: &str) -> Vec<Finding> {
     findings
 }
 
-fn variables(report: &Report, trip: &Trip, installed: bool, reinstall: &str) -> Finding {
+fn variables(report: &Report, plan: &Plan, installed: bool, reinstall: &str) -> Finding {
     let passes = |carrier| report.all("passes").any(|passed| passed == carrier);
     if passes("named") {
         Finding::ok("the server accepts X-Hermes-Context")
-    } else if passes("locale") && trip.decision.locale_variable {
+    } else if passes("locale") && plan.delivery.decision.locale_variable {
         Finding::ok("the server accepts LC_HERMES_CONTEXT")
-    } else if installed && trip.carry(Some(b"")).is_some() {
+    } else if installed && plan.delivery.carry(Some(b"")).is_some() {
         Finding::note(format!(
             "the server refuses the variables, so the basic context rides on the command; \
              for the full one, add `{SSHD_LINE}` to its sshd_config and {reinstall}"

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::anchor::Anchor;
+use crate::app::{Anchor, Caller};
 use crate::config::{Paths, Settings};
 use crate::setup::Finding;
 use crate::ssh::locate::Client;
-use crate::store::postgres::Server;
 use crate::store::{self, spool};
+use crate::sync::Server;
 use crate::sys;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Also returns the anchor, if it can be used.
-pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
+pub fn check(paths: &Paths, caller: &Caller) -> (Vec<Finding>, Option<Anchor>) {
     let mut findings = vec![client()];
     if sys::env_flag("HERMES_SSH_DISABLE") {
         findings.push(Finding::problem(
@@ -41,7 +41,7 @@ pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
         false => format!("settings: {}", files.join(" and ")),
     }));
 
-    let opened = open(&settings);
+    let opened = open(&settings, caller);
     findings.push(match &opened {
         Ok(_) => Finding::ok(format!("store: {}", settings.store.display())),
         Err(error) => problem(error, &settings, "see to that file"),
@@ -65,8 +65,8 @@ pub fn check(paths: &Paths) -> (Vec<Finding>, Option<Anchor>) {
     (findings, opened.ok())
 }
 
-fn open(settings: &Settings) -> Result<Anchor> {
-    let anchor = Anchor::open(settings, PATIENCE)?;
+fn open(settings: &Settings, caller: &Caller) -> Result<Anchor> {
+    let anchor = Anchor::open(settings, caller, TIMEOUT)?;
     anchor.store.check_integrity()?;
     // Only a write shows a store that is read-only, full or locked.
     let now = crate::context::Masked::new(&store::now().to_string());

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Edit, Machine, Step, quote};
 use crate::config::Paths;
+use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::sys;
-use crate::trip::CLAIMED_VARIABLE;
 
 /// The name of the user's shell.
 pub fn name() -> String {

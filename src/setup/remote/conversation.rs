@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use crate::app;
 use crate::context::{text, wire};
 use crate::ssh::locate::Client;
+use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::sys::process;
-use crate::trip::{self, CLAIMED_VARIABLE};
 
 /// Sets aside whatever else the user's configuration does on connecting.
 pub const COMMAND_ONLY: [&str; 3] = ["-oRemoteCommand=none", "-oClearAllForwardings=yes", "-T"];
@@ -21,8 +22,8 @@ pub const COMMAND_ONLY: [&str; 3] = ["-oRemoteCommand=none", "-oClearAllForwardi
 const OPENING: &str = "sh -c 'echo; echo hermes:$((6*7)); exec sh -s'; exit";
 const GREETING: &str = "hermes:42";
 /// How long a host that has begun to speak may take to greet, and then to finish.
-const GREETING_PATIENCE: Duration = Duration::from_secs(10);
-const SCRIPT_PATIENCE: Duration = Duration::from_secs(60);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(60);
 
 const PROBE_VARIABLES: [(&str, &str); 5] = [
     (wire::SESSION, wire::PROBE_SESSION),
@@ -56,7 +57,7 @@ pub fn run(client: &Client, args: &[OsString], script: &str) -> Result<Report> {
     let mut ssh = client.command();
     // A master would skip authentication, and may drop the variables.
     ssh.arg("-oControlPath=none").args(COMMAND_ONLY);
-    ssh.arg(trip::send_option());
+    ssh.arg(app::send_option());
     ssh.args(args)
         .arg(OPENING)
         .envs(PROBE_VARIABLES)
@@ -79,7 +80,7 @@ pub fn run(client: &Client, args: &[OsString], script: &str) -> Result<Report> {
     // No limit yet: the user may be typing a password.
     let _ = lines.recv();
     let mut report = Report::default();
-    let mut opening = std::iter::from_fn(|| lines.recv_timeout(GREETING_PATIENCE).ok()).take(1000);
+    let mut opening = std::iter::from_fn(|| lines.recv_timeout(GREETING_TIMEOUT).ok()).take(1000);
     let greeted = opening.any(|line| {
         let is_noise = !line.is_empty() && line != GREETING;
         report.noise.extend(is_noise.then(|| line.clone()));
@@ -90,7 +91,7 @@ pub fn run(client: &Client, args: &[OsString], script: &str) -> Result<Report> {
         let _ = writeln!(stdin, "{common}\n{script}\nmain </dev/null && say done yes");
     }
     while let Some(line) = greeted
-        .then(|| lines.recv_timeout(SCRIPT_PATIENCE).ok())
+        .then(|| lines.recv_timeout(SCRIPT_TIMEOUT).ok())
         .flatten()
     {
         let said = line

@@ -10,14 +10,16 @@ use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::app::{self, Caller, LocalState, Request};
+use crate::command::ssh_args::CommandLine;
 use crate::context::wire;
-use crate::ssh::argv::CommandLine;
+use crate::ssh::address;
 use crate::ssh::keys::Keys;
 use crate::ssh::locate::Client;
+use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::ssh::resolve::Resolved;
 use crate::store::{Install, ShellFamily, Store};
 use crate::sys;
-use crate::trip::{self, Trip, address};
 pub use conversation::Report;
 
 /// The number on the hook's second line. It rises whenever the hook changes.
@@ -122,16 +124,18 @@ impl Remote {
     }
 
     /// Whether a command, sent as the wrapper would send it, finds the hook's variables set.
-    pub fn reaches_hook(&self, route: Route) -> Result<bool> {
-        let trip = Trip::probe(&self.resolved);
-        let command = trip.carry(Some(b"env")).unwrap_or(b"env".into());
+    pub fn reaches_hook(&self, caller: &Caller, route: Route) -> Result<bool> {
+        let plan = app::before(
+            LocalState::load(caller.clone()),
+            Request::Probe(&self.resolved),
+        );
+        let command = plan.delivery.carry(Some(b"env")).unwrap_or(b"env".into());
         let mut ssh = self.client.command();
         ssh.args((route == Route::Fresh).then_some("-oControlPath=none"));
-        ssh.args(conversation::COMMAND_ONLY)
-            .arg(trip::send_option());
+        ssh.args(conversation::COMMAND_ONLY).arg(app::send_option());
         ssh.args(&self.resolved.line.args)
             .arg(OsString::from_vec(command));
-        ssh.envs(trip.variables).env(trip::CLAIMED_VARIABLE, "1");
+        ssh.envs(plan.delivery.variables).env(CLAIMED_VARIABLE, "1");
         let output = ssh.output().context("could not run ssh")?;
         let expected = format!("HERMES_ANCHOR_SESSION={}", wire::PROBE_SESSION);
         Ok(String::from_utf8_lossy(&output.stdout)

@@ -8,7 +8,7 @@ use std::thread;
 
 use super::{AWAIT, lab_with};
 use crate::assert_has;
-use crate::lab::{HOME, PATIENCE};
+use crate::lab::{HOME, TIMEOUT};
 
 /// Listens in the lab, and sends each client's bytes back once they have all come.
 fn mirror() -> u16 {
@@ -28,7 +28,7 @@ fn mirror() -> u16 {
 }
 
 fn exchange(mut stream: TcpStream, data: &[u8]) -> Vec<u8> {
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream.write_all(data).unwrap();
     stream.shutdown(Shutdown::Write).unwrap();
     let mut answer = Vec::new();

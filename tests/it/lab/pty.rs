@@ -10,7 +10,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
 use nix::unistd::ttyname;
 
-use super::{Lab, PATIENCE};
+use super::{Lab, TIMEOUT};
 
 /// The prompt of the client's shell.
 const PROMPT: &str = "local> ";
@@ -74,7 +74,7 @@ impl Terminal {
                 return before;
             }
             let unread = &self.unread;
-            assert!(start.elapsed() < PATIENCE, "no {text:?} in:\n{unread}");
+            assert!(start.elapsed() < TIMEOUT, "no {text:?} in:\n{unread}");
             let mut ready = [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)];
             if poll(&mut ready, 100u8) == Ok(1) {
                 let mut bytes = [0; 65536];

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::Anchor;
-use crate::store::postgres::{Server, courier};
+use crate::sync::{Server, worker};
 
 impl Anchor {
-    /// With PostgreSQL, exchanges for at most `limit`. The courier takes over what is left.
+    /// With PostgreSQL, exchanges for at most `limit`. The sync worker takes over what is left.
     pub fn refresh(&self, limit: Duration) -> Result<()> {
         let Some(url) = &self.settings.postgres else {
             return Ok(());
@@ -19,7 +19,7 @@ impl Anchor {
             server.and_then(|server| server.exchange(&self.store, |_| has_moved = true));
         let is_unfinished = exchanged.is_err() && has_moved && Instant::now() >= deadline;
         if is_unfinished || self.store.is_scrub_due()? {
-            courier::summon(&self.settings.store);
+            worker::start(&self.settings.store);
         }
         if is_unfinished {
             bail!("the exchange with PostgreSQL goes on; `hermes-anchor sync` waits for its end");

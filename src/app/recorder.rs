@@ -1,18 +1,18 @@
-//! Writes a trip's record, now or later.
+//! Writes a connection's record, now or later.
 
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::anchor::Anchor;
+use super::{Anchor, Caller};
 use crate::config::Settings;
 use crate::context::text;
 use crate::store::spool::{self, Entry};
 use crate::store::{self, Status};
 use crate::sys::process;
 
-const WRITE_PATIENCE: Duration = Duration::from_millis(30);
-/// How many waiting records one trip writes besides its own.
+const WRITE_TIMEOUT: Duration = Duration::from_millis(30);
+/// How many waiting records one connection writes besides its own.
 const CATCH_UP: usize = 50;
 
 /// How a connection ended.
@@ -28,6 +28,7 @@ pub enum Outcome {
 
 pub struct Recorder {
     settings: Settings,
+    caller: Caller,
     anchor: Option<Anchor>,
     entry: Entry,
     warning: Warning,
@@ -35,10 +36,17 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(settings: Settings, anchor: Option<Anchor>, entry: Entry, warning: Warning) -> Self {
+    pub fn new(
+        settings: Settings,
+        caller: Caller,
+        anchor: Option<Anchor>,
+        entry: Entry,
+        warning: Warning,
+    ) -> Self {
         let started = Instant::now();
         Self {
             settings,
+            caller,
             anchor,
             entry,
             warning,
@@ -69,7 +77,7 @@ impl Recorder {
             .is_some_and(|anchor| anchor.store.is_current())
         {
             self.anchor = None;
-            self.anchor = Anchor::open(&self.settings, WRITE_PATIENCE).ok();
+            self.anchor = Anchor::open(&self.settings, &self.caller, WRITE_TIMEOUT).ok();
         }
         self.save();
     }
@@ -77,7 +85,7 @@ impl Recorder {
     /// Returns the anchor if it took the record.
     fn save(&mut self) -> Option<&Anchor> {
         if let Some(anchor) = &self.anchor {
-            anchor.store.set_patience(WRITE_PATIENCE);
+            anchor.store.set_timeout(WRITE_TIMEOUT);
             match anchor.store.save_entry(&self.entry) {
                 Ok(()) => return Some(anchor),
                 Err(error) => self.warning.about_store(&error, &self.settings.store),
@@ -90,7 +98,7 @@ impl Recorder {
     }
 }
 
-/// The one line that a trip may say.
+/// The one line that a connection may say.
 pub struct Warning {
     spent: bool,
 }

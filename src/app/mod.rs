@@ -1,12 +1,17 @@
-//! The store seen as sessions: which one is current, and what is known of it.
+//! Every use case, once. Front ends make a [`Caller`], and ask here.
 
+mod caller;
 mod change;
-mod current;
+mod connection;
 mod gather;
 mod host;
 pub mod journey;
+mod local_state;
 mod memory;
-mod refresh;
+mod plan;
+mod recorder;
+mod session;
+mod sync;
 
 use std::cell::OnceCell;
 use std::time::Duration;
@@ -16,7 +21,12 @@ use anyhow::{Result, anyhow};
 use crate::config::Settings;
 use crate::store::foreign::{HermesState, StateFile};
 use crate::store::{self, Store};
-pub use current::{Current, Source};
+pub use caller::Caller;
+pub use connection::send_option;
+pub use local_state::LocalState;
+pub use plan::{Plan, Request, after, before};
+pub use recorder::Outcome;
+pub use session::{Current, Source};
 
 /// The keys of a session's values.
 pub mod keys {
@@ -31,15 +41,16 @@ pub mod keys {
 
 pub struct Anchor {
     pub settings: Settings,
+    pub caller: Caller,
     pub store: Store,
     hermes: OnceCell<Option<HermesState>>,
     state_file: OnceCell<Option<StateFile>>,
 }
 
 impl Anchor {
-    /// Opens the store, waiting for a lock as long as `patience`.
-    pub fn open(settings: &Settings, patience: Duration) -> Result<Self> {
-        let mut store = Store::open(&settings.store, patience).map_err(|error| {
+    /// Opens the store, waiting for a lock as long as `timeout`.
+    pub fn open(settings: &Settings, caller: &Caller, timeout: Duration) -> Result<Self> {
+        let mut store = Store::open(&settings.store, timeout).map_err(|error| {
             let path = settings.store.display();
             let message = store::explain(&error, &settings.store);
             let message = message.unwrap_or(format!("could not use the store {path}: {error:#}"));
@@ -50,10 +61,11 @@ impl Anchor {
             }
         })?;
         if settings.postgres.is_some() {
-            store.start_sharing();
+            store.start_sharing(crate::sync::worker::start);
         }
         Ok(Self {
             settings: settings.clone(),
+            caller: caller.clone(),
             store,
             hermes: OnceCell::new(),
             state_file: OnceCell::new(),

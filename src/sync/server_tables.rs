@@ -5,7 +5,7 @@ use tokio_postgres::types::Type;
 
 use super::link::Link;
 use super::schema;
-use crate::store::replica::{BATCH, Parcel, Witness};
+use crate::store::replica::{BATCH, Checkpoint, SyncRow};
 use crate::sys;
 
 /// A larger item is none of ours, and is not fetched.
@@ -21,7 +21,7 @@ pub struct State {
 }
 
 impl Link {
-    pub fn state(&self, witnesses: &[Witness]) -> Result<State> {
+    pub fn state(&self, witnesses: &[Checkpoint]) -> Result<State> {
         let (keys, versions): (Vec<&str>, Vec<i64>) = (witnesses.iter())
             .map(|witness| (&*witness.key, witness.version))
             .unzip();
@@ -56,7 +56,7 @@ impl Link {
     ///
     /// The lock on the hub's row lasts until the commit, so a later place is never seen before
     /// an earlier one. As it is all one statement, no slow device can hold that lock.
-    pub fn push(&self, epoch: &str, parcels: &[Parcel]) -> Result<i64> {
+    pub fn push(&self, epoch: &str, parcels: &[SyncRow]) -> Result<i64> {
         let push = "WITH hub AS (
                  UPDATE anchor_hub SET head = head + cardinality($1)
                  WHERE epoch = $5 AND (SELECT max(version) FROM anchor_migrations) = $6
@@ -91,7 +91,7 @@ impl Link {
     }
 
     /// The next items after the place `after`, and the place that they reach.
-    pub fn pull(&self, after: i64, head: i64) -> Result<(Vec<Parcel>, i64)> {
+    pub fn pull(&self, after: i64, head: i64) -> Result<(Vec<SyncRow>, i64)> {
         let pull = format!(
             "SELECT key, version, device, CASE WHEN octet_length(body) > {LARGEST_BODY} THEN '' ELSE body END, place
              FROM anchor_items WHERE place > $1 ORDER BY place LIMIT {BATCH}"
@@ -101,7 +101,7 @@ impl Link {
         let mut parcels = Vec::new();
         for row in rows {
             reached = reached.max(row.try_get(4)?);
-            parcels.push(Parcel {
+            parcels.push(SyncRow {
                 key: row.try_get(0)?,
                 version: row.try_get(1)?,
                 device: row.try_get(2)?,

@@ -9,13 +9,13 @@ use crate::store::ShellFamily;
 const COMMAND_LIMIT: usize = 8900;
 const LOGIN: &str = "exec \"$SHELL\" -l";
 
-pub struct Carrier {
+pub struct CommandPrefix {
     pub shell: ShellFamily,
     /// From `wire::quotable_payload`. Without it, the words only load the hook.
     pub payload: Option<String>,
 }
 
-impl Carrier {
+impl CommandPrefix {
     /// What to send in place of `command`, or of a login. `None` means no change.
     pub fn carry(&self, command: Option<&[u8]>) -> Option<Vec<u8>> {
         let (hook, load, set) = match self.shell {

@@ -15,7 +15,7 @@ use crate::config::{Paths, Settings};
 use crate::store::Store;
 use crate::sys::{detached, files};
 
-/// Either program is the courier when it is started under this name.
+/// Either program is the sync worker when it is started under this name.
 pub const NAME: &str = "hermes-anchor-sync";
 
 /// How often it looks for writes, and asks the server for news.
@@ -28,10 +28,10 @@ const PERSIST: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A new write cuts a longer pause down to this.
 const PAUSE_WHEN_BUSY: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Starts the courier of the store at `path`, unless it runs. Never waits, and never fails.
-pub fn summon(path: &Path) {
+/// Starts the sync worker of the store at `path`, unless it runs. Never waits, and never fails.
+pub fn start(path: &Path) {
     if claim(path).is_some() {
         let _ = detached::start(NAME, path);
     }
@@ -51,9 +51,9 @@ pub fn main(args: &[OsString]) -> ExitCode {
 fn serve(path: &Path) -> Result<()> {
     while let Some(lock) = claim(path) {
         ensure!(path.exists(), "the store is gone");
-        let mut store = Store::open(path, PATIENCE)?;
-        store.start_sharing();
-        let seen = Courier::new(&store).run()?;
+        let mut store = Store::open(path, TIMEOUT)?;
+        store.start_sharing(|_| {});
+        let seen = Worker::new(&store).run()?;
         drop(lock);
         // A write of the last moment found the lock taken, and started nobody.
         if store.queued_so_far()? == seen {
@@ -63,7 +63,7 @@ fn serve(path: &Path) -> Result<()> {
     Ok(())
 }
 
-struct Courier<'a> {
+struct Worker<'a> {
     store: &'a Store,
     /// The open connection, and the URL that led to it.
     server: Option<(String, Server)>,
@@ -73,7 +73,7 @@ struct Courier<'a> {
     plugin_due: Instant,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Worker<'a> {
     fn new(store: &'a Store) -> Self {
         let now = Instant::now();
         Self {

@@ -2,19 +2,19 @@
 //! stop anywhere: sending or receiving an item twice changes nothing.
 
 mod connection;
-pub mod courier;
 mod failure;
-mod hub;
 mod link;
 mod plugin;
 mod schema;
+mod server_tables;
+pub mod worker;
 
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Error, Result, anyhow};
 
-use super::Store;
+use crate::store::Store;
 use connection::Target;
 use link::Link;
 

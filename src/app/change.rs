@@ -44,7 +44,7 @@ impl Anchor {
     /// Notes a sign of life from an agent's session, and settles what its start decides:
     /// its memory, and its parent. Hermes keeps that in one profile's state.db, which
     /// commands run under another do not see.
-    pub fn meet(&self, current: &Current, parent: Option<&SessionId>) -> Result<()> {
+    pub fn register_session(&self, current: &Current, parent: Option<&SessionId>) -> Result<()> {
         self.enter(current)?;
         let values = self.store.values(Scope::Session, &current.id)?;
         if values.iter().any(|value| value.key == keys::PARENT) {

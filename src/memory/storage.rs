@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Document, Edit, Rules, screen};
+use super::{Document, Edit, Rules, validate};
 use crate::context::Masked;
 use crate::store::{Scope, Store};
 use crate::sys::{self, files};
 
 /// Room for a host's notes, which have to fit in the header beside all else.
 const NOTES_LIMIT: usize = 800;
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -70,7 +70,7 @@ impl Memory<'_> {
     pub fn preview(&self, target: &Target, edits: &[Edit]) -> Result<Document> {
         let for_hermes = !matches!(target, Target::Host { .. });
         (edits.iter().filter_map(Edit::content))
-            .try_for_each(|entry| screen::check(entry, for_hermes))?;
+            .try_for_each(|entry| validate::check(entry, for_hermes))?;
         self.read(target)?.edited(edits)
     }
 
@@ -143,7 +143,7 @@ fn lock(path: &Path) -> Result<File> {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(error.into()),
-            Err(_) if start.elapsed() > LOCK_PATIENCE => {
+            Err(_) if start.elapsed() > LOCK_TIMEOUT => {
                 bail!("another program keeps it locked; try again")
             }
             Err(_) => std::thread::sleep(Duration::from_millis(2)),

@@ -5,19 +5,9 @@ use jiff::{SignedDuration, ZonedDateTime};
 
 use super::Anchor;
 use crate::context::SessionId;
-use crate::context::wire::{self, Arrival};
+use crate::context::wire::Arrival;
 use crate::store::{self, Activity, Session};
 use crate::sys;
-
-/// The variables in which agents name their session, and the agents, in order of rank.
-const AGENTS: [(&str, &str); 3] = [
-    ("HERMES_SESSION_ID", "hermes"),
-    ("CLAUDE_CODE_SESSION_ID", "claude-code"),
-    ("CODEX_THREAD_ID", "codex"),
-];
-
-/// A shell in one of these outlives the login whose variables it has.
-const MULTIPLEXERS: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
 
 const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
@@ -57,23 +47,6 @@ pub struct Current {
 }
 
 impl Current {
-    /// The session that the environment names, which needs no store.
-    pub fn named() -> Option<Self> {
-        let by_agent = AGENTS.iter().find_map(|(variable, agent)| {
-            let id = SessionId::non_empty(&sys::env(variable)?)?;
-            let source = Source::Agent(agent);
-            Some(Self { id, source })
-        });
-        by_agent.or_else(|| {
-            let multiplexed = MULTIPLEXERS.iter().any(|name| sys::env_os(name).is_some());
-            let arrival = wire::arrival(sys::env).filter(|_| !multiplexed)?;
-            Some(Self {
-                id: arrival.context.session.clone(),
-                source: Source::Arrived(arrival.into()),
-            })
-        })
-    }
-
     /// A new session, with an id shaped like Hermes's own.
     pub fn fresh() -> Self {
         let id = format!(
@@ -108,8 +81,8 @@ impl Current {
 impl Anchor {
     /// The current session. A new one is not stored until it is used.
     pub fn current(&self) -> Result<Current> {
-        if let Some(named) = Current::named() {
-            return Ok(named);
+        if let Some(named) = &self.caller.session {
+            return Ok(named.clone());
         }
         let ours = self.store.latest_session()?;
         let candidates = self.plugin_sessions(1).into_iter().chain(ours);

@@ -1,0 +1,145 @@
+//! Plans one outgoing connection: its session, what it may carry, and its record.
+//! Nothing here can fail the connection.
+
+mod command_prefix;
+mod delivery;
+
+use anyhow::Result;
+
+use super::local_state::OpenSession;
+use super::recorder::{Recorder, Warning};
+use super::{Anchor, Caller, Current, LocalState, Plan, Source};
+use crate::command;
+use crate::config::Settings;
+use crate::context::policy::{self, Decision, Level, Target};
+use crate::context::{Context, Masked, SessionId};
+use crate::ssh::address;
+use crate::ssh::resolve::Resolved;
+use crate::store::spool::Entry;
+use crate::store::{Install, Record};
+use crate::sys::debug::OrLog;
+pub use delivery::{Delivery, send_option};
+
+/// It stores nothing yet, and says at most one line on stderr over the connection's life.
+pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) -> Plan {
+    let mut plan = Plan::default();
+    if !resolved.opens_session() {
+        return plan;
+    }
+    let Some(settings) = state.settings else {
+        return plan;
+    };
+    let command = resolved.command();
+    let target = Target {
+        alias: &resolved.alias(),
+        host_name: resolved.host_name(),
+        user: resolved.user(),
+        transfer: resolved.is_subsystem() || command.as_deref().is_some_and(command::is_transfer),
+    };
+    plan.delivery = Delivery::empty(policy::decide(&settings.rules, &target, false));
+    if plan.delivery.decision.plumbing {
+        return plan;
+    }
+    let mut warning = Warning::new(!resolved.allows_remarks());
+    if let Some(error) = &state.settings_error {
+        warning.say(&format!("{error:#}; no context is sent until it is mended"));
+    }
+
+    let (address, caller) = (address::of(resolved), state.caller);
+    let opened = match state.session {
+        Some(session) => Ok(session),
+        None => OpenSession::open(&settings, &caller),
+    };
+    let opened = opened.and_then(|session| HostState::read(session, &target, &address));
+    let (anchor, mut host) = opened.unwrap_or_else(|error| {
+        warning.about_store(&error, &settings.store);
+        (None, HostState::without_store(&settings, &caller, &target))
+    });
+    if state.settings_error.is_some() {
+        host.decision
+            .cap(Level::None, "the settings cannot be read");
+    }
+    host.context.session = session.unwrap_or(host.context.session);
+    plan.delivery = Delivery::new(&host, resolved, &caller);
+
+    if !is_hermes_backend(resolved) {
+        let record = Record {
+            guessed: host.current.source == Source::Guessed,
+            task: host.context.task,
+            host: Masked::new(target.alias),
+            address: Some(address),
+            command: command.as_deref().map(Masked::new),
+            ..Record::new(host.current.id.clone(), "ssh")
+        };
+        let activity = host.current.activity();
+        let entry = Entry { activity, record };
+        plan.recorder = Some(Recorder::new(settings, caller, anchor, entry, warning));
+    }
+    plan
+}
+
+/// What the store says about a connection to one host.
+struct HostState {
+    current: Current,
+    context: Context,
+    install: Option<Install>,
+    decision: Decision,
+}
+
+impl HostState {
+    fn read(
+        session: OpenSession,
+        target: &Target,
+        address: &str,
+    ) -> Result<(Option<Anchor>, Self)> {
+        let OpenSession {
+            anchor,
+            current,
+            mut context,
+        } = session;
+        let install = anchor.store.install(address, target.user)?;
+        let decision = policy::decide(&anchor.settings.rules, target, install.is_some());
+        if decision.level() >= Level::Full {
+            anchor.add_host(&mut context, address)?;
+        }
+        if decision.level() == Level::Memory {
+            // A snapshot that cannot be taken now costs only the memory.
+            anchor
+                .add_memory(&mut context, &current)
+                .or_log("add the session's memory");
+        }
+        let state = Self {
+            current,
+            context,
+            install,
+            decision,
+        };
+        Ok((Some(anchor), state))
+    }
+
+    /// A session that the environment names is still right. Any other would be made up.
+    fn without_store(settings: &Settings, caller: &Caller, target: &Target) -> Self {
+        let mut decision = policy::decide(&settings.rules, target, false);
+        let current = caller.session.clone().unwrap_or_else(|| {
+            decision.cap(Level::None, "the store cannot be read");
+            // Like a guess, this must not displace the session that the store holds.
+            Current {
+                source: Source::Guessed,
+                ..Current::fresh()
+            }
+        });
+        Self {
+            context: current.bare_context(),
+            current,
+            install: None,
+            decision,
+        }
+    }
+}
+
+/// With `terminal.backend: ssh`, Hermes makes several calls for each tool, and
+/// its plugin records the tool.
+fn is_hermes_backend(resolved: &Resolved) -> bool {
+    let socket = resolved.driver_socket().unwrap_or_default();
+    socket.ends_with(".sock") && socket.rsplit('/').nth(1) == Some("hermes-ssh")
+}

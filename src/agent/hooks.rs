@@ -60,7 +60,7 @@ pub fn answer(agent: Agent, input: &[u8]) -> Result<Option<Value>> {
 fn pass_environment_on(paths: &Paths) -> Option<()> {
     let script = std::fs::read(Agent::ClaudeCode.support_folder(paths).join("env.sh")).ok()?;
     let path = sys::env_os("CLAUDE_ENV_FILE")?;
-    let mut file = File::options().append(true).create(true).open(path).ok()?;
+    let mut file = sys::files::open_to_append(path.as_ref()).ok()?;
     file.write_all(&[b"\n", &script[..]].concat()).ok()
 }
 

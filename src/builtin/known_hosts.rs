@@ -69,7 +69,7 @@ pub fn entries(path: &str, name: &str) -> io::Result<Vec<Entry>> {
 }
 
 fn parse(line: &str, name: &str) -> Option<(Marker, Option<KeyData>)> {
-    let mut words = line.trim_start_matches('\u{feff}').split_whitespace();
+    let mut words = files::split_byte_order_mark(line).1.split_whitespace();
     let (marker, hosts) = match words.next()? {
         "@cert-authority" => (Marker::Authority, words.next()?),
         "@revoked" => (Marker::Revoked, words.next()?),
@@ -121,11 +121,7 @@ pub fn add(path: &Path, name: &str, key: &KeyData, hashed: bool) -> io::Result<(
     if let Some(folder) = path.parent().filter(|folder| folder.ends_with(".ssh")) {
         files::create_private_dir(folder)?;
     }
-    let mut file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)?;
+    let mut file = files::open_or_create(File::options().read(true).append(true), path)?;
     let mut last = [b'\n'];
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, end)?;

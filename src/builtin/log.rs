@@ -23,7 +23,7 @@ static FILE: OnceLock<File> = OnceLock::new();
 /// Until this is called, messages go to stderr at the default level.
 pub fn start(level: Option<&str>, file: Option<&OsStr>) -> Result<()> {
     if let Some(path) = file {
-        let file = File::options().create(true).append(true).open(path);
+        let file = crate::sys::files::open_to_append(path.as_ref());
         let _ =
             FILE.set(file.with_context(|| {
                 format!("hermes-ssh: could not open the log {}", path.display())

@@ -8,16 +8,25 @@ use toml_edit::{Document, Item, TableLike, Value};
 
 use super::backend::Choice;
 use super::{normal_key, parse_switch, unknown};
-use crate::context::policy::{Level, Rule};
+use crate::context::policy::{GuardLevel, Level, Rule};
 
-const TOP_KEYS: [&str; 4] = ["backend", "database_url", "auto_inject", "host"];
-const HOST_KEYS: [&str; 5] = ["match", "send", "label", "forward", "reuse"];
+const TOP_KEYS: [&str; 5] = [
+    "backend",
+    "database_url",
+    "auto_inject",
+    "share_scripts",
+    "host",
+];
+const HOST_KEYS: [&str; 7] = [
+    "match", "send", "label", "forward", "reuse", "guard", "errors",
+];
 const DEFAULT_REUSE_SECONDS: u32 = 300;
 
 #[derive(Default)]
 pub struct File {
     pub database: Choice,
     pub auto_inject: Option<bool>,
+    pub share_scripts: bool,
     pub rules: Vec<Rule>,
 }
 
@@ -91,6 +100,7 @@ fn set_top(file: &mut File, key: &str, item: &Item) -> Result<()> {
         "backend" => file.database.set_backend(&text(key, item)?)?,
         "database_url" => file.database.set_url(&text(key, item)?)?,
         "auto_inject" => file.auto_inject = Some(switch(key, item)?),
+        "share_scripts" => file.share_scripts = switch(key, item)?,
         other if HOST_KEYS.contains(&other) => bail!("{key} belongs under a [[host]] line"),
         _ => return Err(unknown("key", key, &TOP_KEYS)),
     }
@@ -117,10 +127,18 @@ fn set_rule(rule: &mut Rule, key: &str, item: &Item) -> Result<()> {
         "label" => rule.label = Some(text(key, item)?).filter(|label| !label.is_empty()),
         "forward" => rule.forward = switch(key, item)?,
         "reuse" => rule.reuse = seconds(&text(key, item)?)?,
+        "guard" => rule.guard = Some(guard_level(&text(key, item)?)?),
+        "errors" => rule.errors = switch(key, item)?,
         other if TOP_KEYS.contains(&other) => bail!("{key} belongs above the first [[host]]"),
         _ => return Err(unknown("key", key, &HOST_KEYS)),
     }
     Ok(())
+}
+
+fn guard_level(word: &str) -> Result<GuardLevel> {
+    let mut levels = GuardLevel::ALL.into_iter();
+    let level = levels.find(|level| normal_key(level.name()) == normal_key(word));
+    level.ok_or_else(|| unknown("guard", word, &GuardLevel::ALL.map(GuardLevel::name)))
 }
 
 fn text(key: &str, item: &Item) -> Result<String> {

@@ -29,6 +29,9 @@ pub struct Settings {
     /// False when plugins.yaml disables the context-anchor plugin.
     pub enabled: bool,
     pub auto_inject: bool,
+    /// Whether the scripts that agents feed to servers go to the shared database too.
+    #[allow(dead_code)]
+    pub share_scripts: bool,
     pub rules: Vec<Rule>,
 }
 
@@ -42,6 +45,7 @@ impl Settings {
         backend::apply(&choices, &mut settings);
         settings.enabled = plugin.enabled.unwrap_or(true);
         settings.auto_inject = file.auto_inject.or(plugin.auto_inject).unwrap_or(true);
+        settings.share_scripts = file.share_scripts;
         settings.rules = file.rules;
         Ok(settings)
     }
@@ -61,6 +65,7 @@ impl Settings {
             postgres: None,
             enabled: true,
             auto_inject: true,
+            share_scripts: false,
             rules: Vec::new(),
         }
     }

@@ -39,6 +39,23 @@ impl Level {
     }
 }
 
+/// How closely an agent's commands to a host are checked, from the loosest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GuardLevel {
+    Off,
+    Brief,
+    Ask,
+    ReadOnly,
+}
+
+impl GuardLevel {
+    pub const ALL: [Self; 4] = [Self::Off, Self::Brief, Self::Ask, Self::ReadOnly];
+
+    pub fn name(self) -> &'static str {
+        ["off", "brief", "ask", "read-only"][self as usize]
+    }
+}
+
 /// One `[[host]]` of the settings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
@@ -49,6 +66,9 @@ pub struct Rule {
     pub forward: bool,
     /// How long a shared connection outlives its last command, in seconds.
     pub reuse: Option<u32>,
+    pub guard: Option<GuardLevel>,
+    /// Whether a failed command's last error line is kept.
+    pub errors: bool,
 }
 
 impl Rule {

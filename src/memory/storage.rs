@@ -1,10 +1,10 @@
 //! Where each document is kept, and how it is changed without losing another writer's work.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::{Document, Edit, Rules, validate};
 use crate::context::Masked;
@@ -136,17 +136,6 @@ impl Memory<'_> {
 
 /// Takes the `flock` that Hermes takes.
 fn lock(path: &Path) -> Result<File> {
-    files::create_private_dir(path.parent().unwrap_or(path))?;
-    let file = files::open_private(path)?;
-    let start = Instant::now();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error.into()),
-            Err(_) if start.elapsed() > LOCK_TIMEOUT => {
-                bail!("another program keeps it locked; try again")
-            }
-            Err(_) => std::thread::sleep(Duration::from_millis(2)),
-        }
-    }
+    files::create_private_dir(files::folder_of(path))?;
+    Ok(files::lock(path, LOCK_TIMEOUT)?)
 }

@@ -107,7 +107,7 @@ pub fn say_once(obstacle: &Error, parent: &Parent, resolved: &Resolved) {
     let is_repeat = Paths::find().is_ok_and(|paths| {
         let folder = paths.persistent().join("proxy-notices");
         let _ = files::create_private_dir(&folder);
-        let mark = File::create_new(folder.join(sys::short_hash(line.as_bytes())));
+        let mark = files::create_new(&folder.join(sys::short_hash(line.as_bytes())));
         mark.is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists)
     });
     if !is_repeat {

@@ -4,11 +4,10 @@
 //! destroyed. The second's public half stands in `known_hosts2` as the host's
 //! authority until the caller has looked. A line left behind vouches for nothing.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use russh::keys::ssh_key::certificate::{Builder, CertType};
@@ -105,9 +104,7 @@ impl Voucher {
             self.line,
             if is_own_file { OWN_FILE } else { "" }
         );
-        let mut options = File::options();
-        options.append(true).create(true).mode(0o600);
-        options.open(&self.file)?.write_all(line.as_bytes())
+        files::open_to_append(&self.file)?.write_all(line.as_bytes())
     }
 
     /// Locks the folder, as the file comes and goes. ssh reads without a lock.
@@ -116,15 +113,10 @@ impl Voucher {
         if folder.ends_with(".ssh") {
             files::create_private_dir(folder)?;
         }
-        let (folder, start) = (File::open(folder)?, Instant::now());
-        loop {
-            match folder.try_lock() {
-                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                locked => return Ok(locked.map(|()| folder)?),
-            }
+        if !folder.is_dir() {
+            return Err(io::ErrorKind::NotFound.into());
         }
+        files::lock(folder, LOCK_TIMEOUT)
     }
 
     /// Takes out this line and those whose ssh has ended, and returns the rest.

@@ -1,7 +1,7 @@
 //! Opening the file, and bringing its tables up to date.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -128,15 +128,11 @@ impl Store {
     }
 }
 
-/// SQLite gives the WAL the database's mode, so the database gets its own first.
+/// SQLite gives the WAL the database's mode and owner, so the database gets its own first.
 fn create_privately(path: &Path) -> Result<()> {
     if !path.exists() {
         files::create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
-        File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)?;
+        files::open_private(path)?;
     }
     for suffix in ["", "-wal", "-shm"] {
         let mut name = path.as_os_str().to_owned();

@@ -38,8 +38,7 @@ pub fn start(path: &Path) {
 }
 
 fn claim(store: &Path) -> Option<File> {
-    let lock = files::open_private(&store.with_extension("sync")).ok()?;
-    lock.try_lock().ok().map(|()| lock)
+    files::lock(&store.with_extension("sync"), Duration::ZERO).ok()
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {

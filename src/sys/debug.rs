@@ -3,10 +3,11 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::time::Instant;
 
 use log::{LevelFilter, Log, Metadata, Record};
+
+use super::files;
 
 const SWITCH: &str = "HERMES_SSH_DEBUG";
 const FILE: &str = "HERMES_SSH_DEBUG_FILE";
@@ -20,15 +21,7 @@ struct DebugLog {
 
 /// Turns the log on if a variable asks for it. `clean` makes one safe line of a message.
 pub fn start(clean: fn(&str) -> String) {
-    let file = super::env_os(FILE).and_then(|path| {
-        let mut options = File::options();
-        options
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)
-            .ok()
-    });
+    let file = super::env_os(FILE).and_then(|path| files::open_to_append(path.as_ref()).ok());
     if file.is_none() && !super::env_flag(SWITCH) {
         return;
     }

@@ -5,6 +5,7 @@ mod anchor;
 mod builtin;
 mod lab;
 mod memory;
+mod ownership;
 mod packaging;
 mod parity;
 mod proxy;

@@ -55,7 +55,7 @@ impl Hook {
             input.len() as u64 <= LARGEST_EVENT,
             "could not read the event: it is larger than 64 MiB"
         );
-        let json = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&input);
-        Agent::parse(&self.agent)?.answer(json)
+        let json = crate::sys::files::decode_lossy(&input);
+        Agent::parse(&self.agent)?.answer(json.as_bytes())
     }
 }

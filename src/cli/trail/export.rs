@@ -35,11 +35,9 @@ fn write_file(anchor: &Anchor, path: &Path) -> Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let store = fs::canonicalize(&anchor.settings.store)?;
     ensure!(path != store, "it is the store itself; name another file");
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    write(anchor, JsonLines::to(file.as_file()), true)?;
-    file.as_file().sync_data()?;
-    file.persist(&path)?;
-    Ok(())
+    let draft = crate::sys::files::Draft::new(&path)?;
+    write(anchor, JsonLines::to(draft.file()), true)?;
+    Ok(draft.commit()?)
 }
 
 fn write(anchor: &Anchor, mut lines: JsonLines, shows_progress: bool) -> Result<()> {

@@ -65,7 +65,7 @@ fn open(path: Option<&Path>) -> Result<Box<dyn BufRead>> {
     };
     let mut input = BufReader::with_capacity(1 << 16, file);
     // PowerShell's `>` writes UTF-16.
-    if matches!(input.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+    if files::is_utf16(input.fill_buf()?) {
         let mut bytes = Vec::new();
         input.read_to_end(&mut bytes)?;
         return Ok(Box::new(Cursor::new(files::decode_text(&bytes)?)));
@@ -97,8 +97,8 @@ fn import_line(store: &Store, line: &[u8], tally: &mut Tally) -> Result<()> {
     let line =
         str::from_utf8(line).map_err(|_| anyhow!("it is not UTF-8; save the file as UTF-8"))?;
     // A lone CR ends a line too.
-    let lines = line
-        .trim_start_matches('\u{feff}')
+    let lines = files::split_byte_order_mark(line)
+        .1
         .split('\r')
         .map(str::trim);
     for line in lines.filter(|line| !line.is_empty()) {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -165,7 +164,7 @@ impl Change {
                 if path.is_symlink() {
                     fs::remove_file(path)?;
                 }
-                symlink(target, path)?;
+                files::create_link(target, path)?;
             }
             Action::Move { from, to } => {
                 let in_the_way = || {

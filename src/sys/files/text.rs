@@ -1,0 +1,95 @@
+//! Text as people save it: UTF-8 or UTF-16, with any line ends.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::is_missing;
+
+/// The most that [`read_text`] reads.
+const TEXT_LIMIT: u64 = 1 << 20;
+
+/// Reads a file of 1 MiB at most, as [`decode_text`] does. A missing file is `None`.
+pub fn read_text(path: &Path) -> io::Result<Option<String>> {
+    let file = match File::open(path) {
+        Err(error) if is_missing(&error) => return Ok(None),
+        other => other?,
+    };
+    let mut bytes = Vec::new();
+    file.take(TEXT_LIMIT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > TEXT_LIMIT {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    decode_text(&bytes).map(Some)
+}
+
+/// Decodes UTF-8, or UTF-16 after a byte-order mark. Lines come back ending in `\n`.
+pub fn decode_text(mut bytes: &[u8]) -> io::Result<String> {
+    // `echo >> file` leaves half a character at the end of UTF-16.
+    if is_utf16(bytes) {
+        bytes = bytes.as_chunks::<2>().0.as_flattened();
+    }
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if is_malformed && encoding != UTF_8 {
+        return Err(io::Error::other("it is not valid UTF-16"));
+    }
+    if is_malformed {
+        let valid = &bytes[..Encoding::utf8_valid_up_to(bytes)];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        let problem = format!("line {line} is not UTF-8; save the file as UTF-8");
+        return Err(io::Error::other(problem));
+    }
+    let (_, text) = split_byte_order_mark(&text);
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Decodes as [`decode_text`] does, but keeps line ends and replaces what is malformed.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
+/// Whether a file that starts with these bytes is UTF-16.
+pub fn is_utf16(start: &[u8]) -> bool {
+    Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != UTF_8)
+}
+
+/// The marks at the start of `text`, and the rest. Joining files with `cat` leaves
+/// one at the start of a line.
+pub fn split_byte_order_mark(text: &str) -> (&str, &str) {
+    let rest = text.trim_start_matches('\u{feff}');
+    text.split_at(text.len() - rest.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_way_to_save_a_text_reads_the_same() {
+        let marked = "\u{feff}é\r\n😀\r";
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let added_to = [&little[..], b"\n"].concat();
+        let twice = format!("\u{feff}{marked}");
+        for bytes in [
+            marked.as_bytes(),
+            twice.as_bytes(),
+            &little,
+            &big,
+            &added_to,
+        ] {
+            assert_eq!(decode_text(bytes).unwrap(), "é\n😀\n");
+        }
+    }
+
+    #[test]
+    fn what_is_malformed_is_refused_with_its_place() {
+        let error = decode_text(b"a\nb\ncaf\xe9\n").unwrap_err().to_string();
+        assert!(error.starts_with("line 3 is not UTF-8"), "{error}");
+        let error = decode_text(b"\xff\xfe\x00\xd8a\x00").unwrap_err();
+        assert_eq!(error.to_string(), "it is not valid UTF-16");
+    }
+}

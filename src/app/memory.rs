@@ -25,11 +25,6 @@ impl Anchor {
         if !self.snapshot(current)?.is_empty() {
             return Ok(());
         }
-        let files = Memory {
-            hermes_home: &self.settings.paths.hermes_home,
-            store: &self.store,
-            rules: Rules::default(),
-        };
         let set = |key: &str, entry: Option<&Masked>| {
             self.store
                 .set_value(Scope::Local, &owner(current), key, entry)
@@ -39,12 +34,8 @@ impl Anchor {
                 return Ok(());
             }
             for (prefix, target) in PARTS {
-                let entries = files
-                    .read(&target)
-                    .into_iter()
-                    .flat_map(|file| file.entries);
-                for (index, entry) in entries.filter(|e| !memory::is_blocked(e)).enumerate() {
-                    set(&format!("{prefix}{index:06}"), Some(&Masked::new(&entry)))?;
+                for (index, entry) in self.memory_entries(&target).iter().enumerate() {
+                    set(&format!("{prefix}{index:06}"), Some(entry))?;
                 }
             }
             set("frozen", None)
@@ -53,6 +44,10 @@ impl Anchor {
 
     /// Adds the session's snapshot, which is taken now if the session has none.
     pub fn add_memory(&self, context: &mut Context, current: &Current) -> Result<()> {
+        if self.store.is_read_only() && self.snapshot(current)?.is_empty() {
+            [context.memory, context.user] = PARTS.map(|(_, target)| self.memory_entries(&target));
+            return Ok(());
+        }
         self.freeze_memory(current)?;
         let mut snapshot = self.snapshot(current)?;
         snapshot.sort_by(|a, b| a.key.cmp(&b.key));
@@ -63,6 +58,17 @@ impl Anchor {
             part.filter_map(|value| value.text.clone()).collect()
         });
         Ok(())
+    }
+
+    fn memory_entries(&self, target: &Target) -> Vec<Masked> {
+        let files = Memory {
+            hermes_home: &self.settings.paths.hermes_home,
+            store: &self.store,
+            rules: Rules::default(),
+        };
+        let entries = files.read(target).into_iter().flat_map(|file| file.entries);
+        let allowed = entries.filter(|entry| !memory::is_blocked(entry));
+        allowed.map(|entry| Masked::new(&entry)).collect()
     }
 
     fn snapshot(&self, current: &Current) -> Result<Vec<Value>> {

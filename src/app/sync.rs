@@ -13,6 +13,10 @@ impl Anchor {
         let Some(url) = &self.settings.postgres else {
             return Ok(());
         };
+        if self.store.is_read_only() {
+            log::debug!("sync: not asking PostgreSQL, as the store is read-only here");
+            return Ok(());
+        }
         let (deadline, mut has_moved) = (Instant::now() + limit, false);
         let server = Server::connect(url, &self.settings.paths.home, Some(deadline));
         let exchanged =

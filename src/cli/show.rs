@@ -22,7 +22,7 @@ impl Show {
         let anchor = super::trail::open_fresh()?;
         let current = anchor.current()?;
         // The next command should find the session that was shown.
-        if current.source == Source::New {
+        if current.source == Source::New && !anchor.store.is_read_only() {
             anchor.enter(&current)?;
         }
         let mut context = anchor.context(&current)?;

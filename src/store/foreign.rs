@@ -68,20 +68,19 @@ impl Store {
 
     fn plugin_rows(&self, source: &str, values: &[&dyn rusqlite::ToSql]) -> Vec<PluginState> {
         let query = format!("SELECT session_id, state_json, updated_at FROM {source}");
-        let Ok(mut query) = self.db.prepare_cached(&query) else {
-            return Vec::new();
-        };
-        let rows = query.query_map(values, |row| {
-            let state = serde_json::from_str(row.get_ref(1)?.as_str()?).unwrap_or_default();
-            Ok(PluginState::parse(
-                row.get(0)?,
-                &state,
-                row.get_ref(2)?.as_str()?,
-            ))
-        });
-        let states = rows.into_iter().flatten().flatten();
-        states.filter(|state| !state.session.is_empty()).collect()
+        // Without the plugin there is no table, which is no failure worth logging.
+        let rows = self.rows(&query, values, |row| Ok(read_plugin_row(row)));
+        rows.unwrap_or_default().into_iter().flatten().collect()
     }
+}
+
+fn read_plugin_row(row: &rusqlite::Row) -> Option<PluginState> {
+    let (session, json, updated): (SessionId, String, String) = row.try_into().ok()?;
+    if session.is_empty() {
+        return None;
+    }
+    let state = serde_json::from_str(&json).unwrap_or_default();
+    Some(PluginState::parse(session, &state, &updated))
 }
 
 /// The plugin's older single file.

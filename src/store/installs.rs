@@ -1,7 +1,7 @@
 //! The hosts where `install` ran.
 
 use anyhow::Result;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Scope, Store};
@@ -32,12 +32,8 @@ pub struct Install {
 impl Store {
     pub fn install(&self, address: &str, user: &str) -> Result<Option<Install>> {
         let query = "SELECT details FROM anchor_installs WHERE address = ?1 AND user = ?2";
-        let details = self
-            .db
-            .query_row(query, [address, user], |row| row.get::<_, String>(0));
-        Ok(details
-            .optional()?
-            .and_then(|json| serde_json::from_str(&json).ok()))
+        let details = self.row(query, [address, user], |row| row.get::<_, String>(0))?;
+        Ok(details.and_then(|json| serde_json::from_str(&json).ok()))
     }
 
     /// `machine` is what the host said of itself, the same at each of its addresses.
@@ -60,24 +56,22 @@ impl Store {
 
     /// Every address of the machine at `address`, that one first.
     pub fn machine_addresses(&self, address: &str) -> Result<Vec<String>> {
-        let mut query = self.db.prepare_cached(
-            "WITH ours AS (SELECT machine FROM anchor_installs WHERE address = ?1)
+        let query = "WITH ours AS (SELECT machine FROM anchor_installs WHERE address = ?1)
              SELECT address FROM anchor_installs WHERE address != ?1 AND machine IN ours
              UNION SELECT owner FROM anchor_values
                  WHERE scope = 'machine' AND owner != ?1 AND value IN ours
                      AND owner NOT IN (SELECT address FROM anchor_installs)
-             ORDER BY 1",
-        )?;
-        let others = query.query_map([address], |row| row.get(0))?;
-        let all = std::iter::once(Ok(address.to_owned())).chain(others);
-        Ok(all.collect::<Result<_, _>>()?)
+             ORDER BY 1";
+        let mut addresses = self.rows(query, [address], |row| row.get(0))?;
+        addresses.insert(0, address.to_owned());
+        Ok(addresses)
     }
 
     /// Forgets an account's install, at every address of its machine.
     pub fn forget_install(&self, address: &str, user: &str) -> Result<()> {
         let forget = "DELETE FROM anchor_installs WHERE user = ?2 AND (address = ?1 OR machine IN
                           (SELECT machine FROM anchor_installs WHERE address = ?1))";
-        self.db.execute(forget, [address, user])?;
+        self.run(forget, [address, user])?;
         Ok(())
     }
 }

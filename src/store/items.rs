@@ -19,6 +19,8 @@ pub(super) const LONGEST_NAME: usize = 500;
 /// More than any [`stage`]. Pruning raises a record's version to the next multiple of it.
 pub(super) const STAGES: i64 = 4;
 
+type ReadItem = fn(&Row) -> rusqlite::Result<Item>;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Item {
@@ -176,26 +178,27 @@ impl Store {
     /// Gives every item to `take`, as the store is at one moment.
     pub fn export(&self, mut take: impl FnMut(&Item) -> Result<()>) -> Result<()> {
         let here = sys::short_host_name();
-        let mut each = |query: String, read: fn(&Row) -> rusqlite::Result<Item>| {
-            let mut query = self.db.prepare(&query)?;
-            query.query_map([], read)?.try_for_each(|item| {
-                let mut item = item?;
-                item.address_mut()
-                    .into_iter()
-                    .for_each(|at| qualify(at, &here));
-                take(&item)
-            })
-        };
+        let sessions = format!("SELECT {SESSION_COLUMNS} FROM anchor_sessions ORDER BY id");
+        let values = format!(
+            "SELECT {} FROM anchor_values WHERE scope != 'local' ORDER BY scope, owner, key",
+            values::COLUMNS
+        );
+        let records = format!("SELECT {STORED} FROM anchor_records ORDER BY time, id");
+        let tables: [(String, ReadItem); 3] = [
+            (sessions, |row| read_session(row).map(Item::Session)),
+            (values, |row| values::read(row).map(Item::Value)),
+            (records, |row| records::read_stored(row).map(Item::from)),
+        ];
         self.read(|| {
-            let sessions = format!("SELECT {SESSION_COLUMNS} FROM anchor_sessions ORDER BY id");
-            each(sessions, |row| read_session(row).map(Item::Session))?;
-            let values = format!(
-                "SELECT {} FROM anchor_values WHERE scope != 'local' ORDER BY scope, owner, key",
-                values::COLUMNS
-            );
-            each(values, |row| values::read(row).map(Item::Value))?;
-            let records = format!("SELECT {STORED} FROM anchor_records ORDER BY time, id");
-            each(records, |row| records::read_stored(row).map(Item::from))
+            for (query, read) in tables {
+                self.each_row(&query, [], read, |mut item| {
+                    if let Some(address) = item.address_mut() {
+                        qualify(address, &here);
+                    }
+                    take(&item)
+                })?;
+            }
+            Ok(())
         })
     }
 

@@ -48,7 +48,7 @@ impl Store {
     pub fn each_record(
         &self,
         filter: &Filter,
-        mut take: impl FnMut(Record) -> Result<()>,
+        take: impl FnMut(Record) -> Result<()>,
     ) -> Result<()> {
         let (index, narrowed) = self.narrowest_index(filter)?;
         let failed = if filter.failed { FAILED } else { "1" };
@@ -67,9 +67,7 @@ impl Store {
         let since = filter.since_microsecond();
         let values =
             named_params! {":host": filter.host, ":session": filter.session, ":since": since};
-        let mut query = self.db.prepare_cached(&query)?;
-        let mut found = query.query_map(values, records::read)?;
-        found.try_for_each(|record| take(record?))
+        self.each_row(&query, values, records::read, take)
     }
 
     /// SQLite cannot know that one host or session holds most of the records.

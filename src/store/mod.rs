@@ -1,5 +1,6 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
+mod errors;
 pub mod foreign;
 mod history;
 mod installs;
@@ -10,6 +11,7 @@ pub mod mirror;
 mod open;
 mod outbox;
 pub mod prune;
+mod reader;
 mod records;
 pub mod replica;
 pub mod search;
@@ -22,27 +24,32 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::context::{Masked, SessionId};
+#[allow(unused_imports)]
+pub use errors::{explain, is_busy, is_read_only};
 pub use installs::{Install, ShellFamily};
 pub use items::Item;
 pub use listing::Filter;
-pub use open::{explain, is_busy};
 pub use records::{Record, Status};
 pub use sessions::{Activity, Session};
 pub use values::{Scope, Value};
 pub use visits::Stay;
 
 pub struct Store {
+    /// Read through [`Store::row`], [`Store::rows`] and [`Store::each_row`], never directly:
+    /// only they work where the store is read-only.
     db: Connection,
+    reader: Option<reader::Reader>,
+    read_only: bool,
     path: PathBuf,
     /// Which file `path` named when it was opened.
-    inode: u64,
+    inode: Option<u64>,
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,
@@ -55,6 +62,7 @@ pub struct Store {
 impl Store {
     /// Runs `work` as one transaction, or as part of the one that is open.
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        ensure!(!self.read_only, errors::read_only());
         if !self.db.is_autocommit() {
             return work();
         }
@@ -70,12 +78,26 @@ impl Store {
 
     /// Runs `work` on the store as it is at one moment.
     fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if let Some(reader) = &self.reader {
+            return reader.read(&self.db, |_| work());
+        }
+        if !self.db.is_autocommit() {
+            return work();
+        }
         let _snapshot = self.db.unchecked_transaction()?;
         work()
     }
 
+    fn query<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        match &self.reader {
+            Some(reader) => reader.read(&self.db, work),
+            None => work(&self.db),
+        }
+    }
+
     /// Runs a statement, and returns how many rows it changed.
     fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
+        ensure!(!self.read_only, errors::read_only());
         Ok(self.db.prepare_cached(sql)?.execute(values)?)
     }
 
@@ -85,8 +107,29 @@ impl Store {
         values: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut query = self.db.prepare_cached(sql)?;
-        Ok(query.query_map(values, read)?.collect::<Result<_, _>>()?)
+        self.query(|db| {
+            let mut query = db.prepare_cached(sql)?;
+            Ok(query.query_map(values, read)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Like [`Store::rows`], without holding them all.
+    fn each_row<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.query(|db| {
+            for row in db.prepare_cached(sql)?.query_map(values, read)? {
+                if let Some(reader) = &self.reader {
+                    reader.check()?;
+                }
+                take(row?)?;
+            }
+            Ok(())
+        })
     }
 
     fn row<T>(
@@ -95,8 +138,7 @@ impl Store {
         values: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        let mut query = self.db.prepare_cached(sql)?;
-        Ok(query.query_row(values, read).optional()?)
+        self.query(|db| Ok(db.prepare_cached(sql)?.query_row(values, read).optional()?))
     }
 
     /// The number that a query gives, or 0 if it gives none.

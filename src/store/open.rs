@@ -1,69 +1,131 @@
 //! Opening the file, and bringing its tables up to date.
 
 use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use nix::unistd::{AccessFlags, access};
+use rusqlite::{Connection, OpenFlags};
 
 use super::Store;
-use crate::sys::files;
+use super::errors::{self, is_busy};
+use super::reader::{self, Reader};
+use crate::sys::debug::OrLog;
+use crate::sys::{self, files};
+
+const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
 /// In order. A released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_anchor.sql")];
 
 impl Store {
-    /// Opens the store, creating it on first use. A lock is waited for as long as `timeout`.
+    /// Opens the store, creating it on first use. A lock is waited for as long as `timeout`,
+    /// and later steps get what is left of that. A store that cannot be written is opened for reading.
     pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
-        create_privately(path)?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut store = Self {
-            db: Connection::open_with_flags(path, flags)?,
+        let mut store = retry_while_busy(timeout, |left| Self::try_open(path, left))?;
+        store.device = store.meta("device")?;
+        Ok(store)
+    }
+
+    fn try_open(path: &Path, timeout: Duration) -> Result<Self> {
+        match create_privately(path) {
+            Err(error) if is_refusal(&error) && !path.try_exists()? => {
+                log::debug!("store: none exists and none can be made, so reading an empty one");
+                return Self::in_memory(path, None);
+            }
+            other => other?,
+        }
+        let db = Connection::open_with_flags(path, FLAGS)?;
+        if db.is_readonly("main")? || !is_folder_writable(path)? {
+            drop(db);
+            return Self::open_read_only(path, timeout);
+        }
+        let store = Self::new(db, path);
+        store.set_timeout(timeout);
+        // Nothing is written before the version is known to be ours.
+        let version = store.version()?;
+        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
+        store.db.execute_batch(settings)?;
+        if version < MIGRATIONS.len() {
+            store.migrate()?;
+        }
+        Ok(store)
+    }
+
+    fn open_read_only(path: &Path, timeout: Duration) -> Result<Self> {
+        log::debug!("store: {} is read-only here", path.display());
+        let reader = Reader::open(path)?;
+        let store = Self {
+            reader,
+            read_only: true,
+            ..Self::new(Connection::open_with_flags(path, reader::FLAGS)?, path)
+        };
+        store.set_timeout(timeout);
+        if store.version()? < MIGRATIONS.len() {
+            log::debug!("store: its tables are out of date, so reading an upgraded copy");
+            return Self::in_memory(path, Some(&store));
+        }
+        Ok(store)
+    }
+
+    /// A read-only store with up-to-date tables, and the content of `original`.
+    fn in_memory(path: &Path, original: Option<&Self>) -> Result<Self> {
+        let name = format!("file:/{}?vfs=memdb", sys::random_hex(8));
+        let mut store = Self::new(Connection::open(&name)?, path);
+        if let Some(original) = original {
+            original.copy_into(&name)?;
+        }
+        store.migrate()?;
+        store.db.execute_batch("PRAGMA query_only = true")?;
+        store.read_only = true;
+        Ok(store)
+    }
+
+    fn copy_into(&self, name: &str) -> Result<()> {
+        match &self.reader {
+            Some(reader) => reader.copy_into(name),
+            None => Ok(self.db.execute("VACUUM INTO ?1", [name]).map(drop)?),
+        }
+    }
+
+    fn new(db: Connection, path: &Path) -> Self {
+        db.set_prepared_statement_cache_capacity(64);
+        Self {
+            db,
+            reader: None,
+            read_only: false,
             path: path.to_owned(),
-            inode: fs::metadata(path)?.ino(),
+            inode: inode(path),
             device: String::new(),
             sharing: false,
             on_shared_write: |_| {},
             wants_sync: false.into(),
-        };
-        store.db.set_prepared_statement_cache_capacity(64);
-        store.retry_while_busy(timeout, || store.prepare())?;
-        let device = "SELECT value FROM anchor_meta WHERE key = 'device'";
-        store.device = store.db.query_row(device, [], |row| row.get(0))?;
-        Ok(store)
+        }
+    }
+
+    /// Whether every write would fail, as it does in an agent's sandbox.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
     }
 
     /// Sets how long each later step waits for a lock.
     pub fn set_timeout(&self, timeout: Duration) {
-        let _ = self.db.busy_timeout(timeout);
-    }
-
-    /// Repeats `step` while it meets a lock. SQLite itself does not wait for every
-    /// lock: not for the switch to WAL, nor for another program's checkpoint.
-    /// Later steps get what is left of `timeout`.
-    fn retry_while_busy(&self, timeout: Duration, step: impl Fn() -> Result<()>) -> Result<()> {
-        let deadline = Instant::now() + timeout;
-        loop {
-            self.set_timeout(deadline.saturating_duration_since(Instant::now()));
-            match step() {
-                Err(error) if is_busy(&error) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                result => return result,
-            }
-        }
+        self.db
+            .busy_timeout(timeout)
+            .or_log("set the store's timeout");
     }
 
     /// Moves the WAL into the database, and empties it.
     pub(super) fn checkpoint(&self) -> Result<()> {
         let timeout = self.number("PRAGMA busy_timeout", [])?.unsigned_abs();
         let timeout = Duration::from_millis(timeout);
-        let outcome = self.retry_while_busy(timeout, || {
+        let outcome = retry_while_busy(timeout, |left| {
+            self.set_timeout(left);
             let is_blocked = self.number("PRAGMA wal_checkpoint(TRUNCATE)", [])? != 0;
-            let busy = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY);
-            ensure!(!is_blocked, rusqlite::Error::SqliteFailure(busy, None));
+            ensure!(!is_blocked, errors::busy());
             Ok(())
         });
         self.set_timeout(timeout);
@@ -72,13 +134,13 @@ impl Store {
 
     /// False once the file has been deleted or replaced.
     pub fn is_current(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode)
+        inode(&self.path) == self.inode
     }
 
     /// Reads the whole file, and fails on the first damage that SQLite finds.
     pub fn check_integrity(&self) -> Result<()> {
         let check = "PRAGMA quick_check(1)";
-        let verdict: String = self.db.query_row(check, [], |row| row.get(0))?;
+        let verdict: String = self.row(check, [], |row| row.get(0))?.unwrap_or_default();
         ensure!(
             verdict == "ok",
             "the store {} is damaged ({}); restore it, or move it aside to start a new one",
@@ -88,14 +150,7 @@ impl Store {
         Ok(())
     }
 
-    fn prepare(&self) -> Result<()> {
-        // Nothing is written before the version is known to be ours.
-        let version = self.version()?;
-        self.db
-            .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
-        if version == MIGRATIONS.len() {
-            return Ok(());
-        }
+    fn migrate(&self) -> Result<()> {
         self.write(|| {
             let create =
                 "CREATE TABLE IF NOT EXISTS anchor_migrations (version INTEGER PRIMARY KEY)";
@@ -114,7 +169,7 @@ impl Store {
             return Ok(0);
         }
         let latest = "SELECT coalesce(max(version), 0) FROM anchor_migrations";
-        let version: u32 = self.db.query_row(latest, [], |row| row.get(0))?;
+        let version = self.number(latest, [])?;
         ensure!(
             version as usize <= MIGRATIONS.len(),
             "it was written by a newer release (format {version}); upgrade hermes-ssh"
@@ -124,61 +179,62 @@ impl Store {
 
     pub(super) fn has_table(&self, name: &str) -> Result<bool> {
         let query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?1";
-        Ok(self.db.prepare_cached(query)?.exists([name])?)
+        Ok(self.number(query, [name])? == 1)
     }
 }
 
+/// Repeats `step`, with the time that is left, while it meets a lock. SQLite itself does not
+/// wait for every lock: not for the switch to WAL, nor for another program's checkpoint.
+fn retry_while_busy<T>(timeout: Duration, step: impl Fn(Duration) -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + timeout;
+    loop {
+        match step(deadline.saturating_duration_since(Instant::now())) {
+            Err(error) if is_busy(&error) && Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            result => return result,
+        }
+    }
+}
+
+/// A file that SQLite keeps beside the database.
+pub(super) fn side_file(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|file| file.ino())
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied
+    )
+}
+
+fn is_folder_writable(database: &Path) -> io::Result<bool> {
+    let mut folder = fs::canonicalize(database)?;
+    folder.pop();
+    Ok(access(&folder, AccessFlags::W_OK).is_ok())
+}
+
 /// SQLite gives the WAL the database's mode and owner, so the database gets its own first.
-fn create_privately(path: &Path) -> Result<()> {
+fn create_privately(path: &Path) -> io::Result<()> {
     if !path.exists() {
         files::create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
         files::open_private(path)?;
     }
-    for suffix in ["", "-wal", "-shm"] {
-        let mut name = path.as_os_str().to_owned();
-        name.push(suffix);
-        let mode = fs::metadata(&name)
-            .ok()
-            .filter(|f| f.is_file())
-            .map(|f| f.mode());
-        if let Some(mode) = mode.filter(|mode| mode & 0o077 != 0) {
-            let _ = fs::set_permissions(&name, Permissions::from_mode(mode & 0o600));
+    for name in ["", "-wal", "-shm"].map(|suffix| side_file(path, suffix)) {
+        if let Ok(file) = fs::metadata(&name)
+            && file.is_file()
+            && file.mode() & 0o077 != 0
+        {
+            let private = Permissions::from_mode(file.mode() & 0o600);
+            fs::set_permissions(&name, private).or_log("make the store private");
         }
     }
     Ok(())
-}
-
-fn code(error: &anyhow::Error) -> Option<ErrorCode> {
-    let mut causes = error.chain();
-    causes.find_map(|cause| cause.downcast_ref::<rusqlite::Error>()?.sqlite_error_code())
-}
-
-/// Whether another program's lock caused `error`. That passes by itself.
-pub fn is_busy(error: &anyhow::Error) -> bool {
-    use ErrorCode::{DatabaseBusy, DatabaseLocked, FileLockingProtocolFailed};
-    matches!(
-        code(error),
-        Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed)
-    )
-}
-
-/// The cause and the cure of a failure of the store at `path`, on one line.
-/// `None` if the failure is not SQLite's.
-pub fn explain(error: &anyhow::Error, path: &Path) -> Option<String> {
-    let advice = match code(error)? {
-        _ if is_busy(error) => "another program keeps it locked; try again",
-        ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt => {
-            "it is damaged; restore it, or move it aside to start a new one"
-        }
-        ErrorCode::DiskFull => "the disk is full; free some space",
-        ErrorCode::SystemIoFailure => "the disk is full or failing; free some space",
-        ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied => {
-            "it is read-only or out of reach; make it and its folder writable"
-        }
-        _ => return None,
-    };
-    Some(format!(
-        "could not use the store {}: {advice}",
-        path.display()
-    ))
 }

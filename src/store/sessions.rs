@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, now, time};
@@ -80,11 +80,7 @@ impl Store {
 
     pub fn session(&self, id: &SessionId) -> Result<Option<Session>> {
         let query = format!("SELECT {COLUMNS} FROM anchor_sessions WHERE id = ?1");
-        Ok(self
-            .db
-            .prepare_cached(&query)?
-            .query_row([id], read)
-            .optional()?)
+        self.row(&query, [id], read)
     }
 
     /// The session that was active last on this device.
@@ -93,15 +89,12 @@ impl Store {
             "SELECT {COLUMNS} FROM anchor_sessions WHERE active_at IS NOT NULL
              ORDER BY active_at DESC LIMIT 1"
         );
-        Ok(self.db.query_row(&query, [], read).optional()?)
+        self.row(&query, [], read)
     }
 
     /// Every session, in no order.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        let mut query = self
-            .db
-            .prepare(&format!("SELECT {COLUMNS} FROM anchor_sessions"))?;
-        Ok(query.query_map([], read)?.collect::<Result<_, _>>()?)
+        self.rows(&format!("SELECT {COLUMNS} FROM anchor_sessions"), [], read)
     }
 }
 

@@ -135,17 +135,15 @@ impl Store {
 
     /// An owner's values, the one changed last at the end.
     pub fn values(&self, scope: Scope, owner: &str) -> Result<Vec<Value>> {
-        let mut query = self.db.prepare_cached(
+        let query =
             "SELECT key, value, changed_at FROM anchor_values WHERE scope = ?1 AND owner = ?2
-             ORDER BY changed_at, key",
-        )?;
-        let values = query.query_map([scope.name(), owner], |row| {
+             ORDER BY changed_at, key";
+        self.rows(query, [scope.name(), owner], |row| {
             Ok(Value {
                 key: row.get(0)?,
                 text: row.get(1)?,
                 changed: time(row.get(2)?),
             })
-        })?;
-        Ok(values.collect::<Result<_, _>>()?)
+        })
     }
 }

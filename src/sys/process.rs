@@ -2,13 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid, getppid};
 
-use super::{linux, signals};
+use super::debug::OrLog;
+use super::{byte_lock, linux, signals};
 
 /// The user's shell, set to run `script`.
 pub fn shell(script: &str) -> Command {
@@ -59,16 +63,44 @@ pub fn exit_like(status: ExitStatus) -> ! {
 
 /// Names this process in a way that outlasts the reuse of its id.
 pub fn own_token() -> String {
-    token(std::process::id())
+    static MARK: OnceLock<Option<File>> = OnceLock::new();
+    let token = token(std::process::id());
+    MARK.get_or_init(|| mark_as_running(&token).or_log("mark this process as running"));
+    token
 }
 
 /// Whether the process that [`own_token`] named still runs.
 pub fn is_running(process: &str) -> bool {
     let pid = process.split('@').next().and_then(|pid| pid.parse().ok());
-    pid.is_some_and(|pid: u32| {
+    let is_visible = pid.is_some_and(|pid: u32| {
         let probe = kill(Pid::from_raw(pid.cast_signed()), None);
         probe != Err(nix::errno::Errno::ESRCH) && token(pid) == process
-    })
+    });
+    is_visible || is_marked_as_running(process).unwrap_or(false)
+}
+
+/// An id means nothing in another PID namespace, such as an agent's sandbox. So the process
+/// also locks one byte of the home folder, which both sides see, until it ends.
+fn mark_as_running(token: &str) -> io::Result<File> {
+    let home = open_home()?;
+    byte_lock::try_share(&home, mark_offset(token), 1)?;
+    Ok(home)
+}
+
+fn is_marked_as_running(token: &str) -> io::Result<bool> {
+    byte_lock::is_held(&open_home()?, mark_offset(token), 1)
+}
+
+fn open_home() -> io::Result<File> {
+    let home = super::env_os("HERMES_REAL_HOME").or_else(|| super::env_os("HOME"));
+    File::options()
+        .read(true)
+        .custom_flags(nix::libc::O_DIRECTORY)
+        .open(home.unwrap_or_default())
+}
+
+fn mark_offset(token: &str) -> i64 {
+    i64::from_str_radix(&super::short_hash(token.as_bytes())[..15], 16).unwrap_or(0)
 }
 
 /// Like [`own_token`], for any process.

@@ -11,4 +11,5 @@ mod parity;
 mod proxy;
 mod recall;
 mod remote;
+mod store;
 mod wrapper;

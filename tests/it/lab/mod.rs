@@ -7,6 +7,7 @@
 
 mod pty;
 mod run;
+mod sandbox;
 mod server;
 mod tools;
 
@@ -23,6 +24,7 @@ use nix::unistd::Pid;
 
 pub use pty::Terminal;
 pub use run::Output;
+pub use sandbox::{in_pid_namespace, sandboxed};
 pub use server::{Accepts, PASSWORD, Server, ServerSpec};
 pub use tools::{current_openssh, tool};
 

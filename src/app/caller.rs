@@ -21,6 +21,8 @@ pub struct Caller {
     /// The session that the environment names, which needs no store.
     pub session: Option<Current>,
     pub streams: Streams,
+    /// The caller is an agent whose hooks are set up, and they tell it the context.
+    pub has_hooks: bool,
     /// No header is to be shown.
     pub quiet: bool,
     /// hermes-ssh is turned off, or another of our processes has this connection.
@@ -34,6 +36,7 @@ impl Caller {
         Self {
             session: agent_session(variable).or_else(|| arrived_session(variable)),
             streams,
+            has_hooks: false,
             quiet: is_on("HERMES_SSH_QUIET"),
             wants_plain_ssh: is_on("HERMES_SSH_DISABLE") || variable(CLAIMED_VARIABLE).is_some(),
         }

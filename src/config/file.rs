@@ -17,8 +17,8 @@ const TOP_KEYS: [&str; 5] = [
     "share_scripts",
     "host",
 ];
-const HOST_KEYS: [&str; 7] = [
-    "match", "send", "label", "forward", "reuse", "guard", "errors",
+const HOST_KEYS: [&str; 8] = [
+    "match", "send", "label", "forward", "reuse", "guard", "errors", "syslog",
 ];
 const DEFAULT_REUSE_SECONDS: u32 = 300;
 
@@ -126,6 +126,7 @@ fn set_rule(rule: &mut Rule, key: &str, item: &Item) -> Result<()> {
         }
         "label" => rule.label = Some(text(key, item)?).filter(|label| !label.is_empty()),
         "forward" => rule.forward = switch(key, item)?,
+        "syslog" => rule.syslog = switch(key, item)?,
         "reuse" => rule.reuse = seconds(&text(key, item)?)?,
         "guard" => rule.guard = Some(guard_level(&text(key, item)?)?),
         "errors" => rule.errors = switch(key, item)?,

@@ -4,6 +4,7 @@
 pub mod header;
 pub mod policy;
 mod redact;
+pub mod system;
 pub mod text;
 pub mod topic;
 pub mod wire;

@@ -64,6 +64,8 @@ pub struct Rule {
     pub send: Option<Level>,
     pub label: Option<String>,
     pub forward: bool,
+    /// The hook logs each visit to the server's syslog.
+    pub syslog: bool,
     /// How long a shared connection outlives its last command, in seconds.
     pub reuse: Option<u32>,
     pub guard: Option<GuardLevel>,
@@ -148,6 +150,7 @@ fn is_forge(host_name: &str) -> bool {
 pub struct Released {
     context: Context,
     forward: bool,
+    syslog: bool,
 }
 
 impl Decision {
@@ -181,8 +184,11 @@ impl Decision {
             Level::Memory => whole,
         };
         context.label = self.rule.label.as_deref().map(Masked::new);
-        let forward = self.rule.forward;
-        Some(Released { context, forward })
+        Some(Released {
+            context,
+            forward: self.rule.forward,
+            syslog: self.rule.syslog,
+        })
     }
 }
 
@@ -193,6 +199,10 @@ impl Released {
 
     pub fn forward(&self) -> bool {
         self.forward
+    }
+
+    pub fn syslog(&self) -> bool {
+        self.syslog
     }
 }
 

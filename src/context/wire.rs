@@ -1,6 +1,6 @@
 //! The variables on the channel, and the payload in them. See docs/wire.md.
 
-use std::fmt::Write;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use super::policy::Released;
 use super::text::{line, name};
@@ -24,18 +24,41 @@ const BYTE_LIMIT: usize = 4096;
 const BYTE_LIMIT_WITH_MEMORY: usize = 12 * 1024;
 
 /// When the hook shows the header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Show {
     Never,
+    #[default]
     AtLogin,
-    /// For a command too, on stderr, once for each session and task.
-    Always,
+    /// At once, since the command starts a login.
+    AsLogin,
+    /// For a command too, on stderr, once for each session, task, host and kind of reader.
+    Always(Reader),
+}
+
+/// A person and an agent may share a session, and each gets the header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    Person,
+    Agent,
+}
+
+impl Show {
+    /// The first release's hook skips `reader`, and reads `login` as it does no field.
+    fn fields(self) -> &'static str {
+        match self {
+            Self::Never => "|show=never",
+            Self::AtLogin => "",
+            Self::AsLogin => "|show=login",
+            Self::Always(Reader::Person) => "|show=always",
+            Self::Always(Reader::Agent) => "|show=always|reader=agent",
+        }
+    }
 }
 
 /// The variables to send.
 pub fn variables(released: &Released, show: Show, locale: bool) -> Vec<(&'static str, String)> {
     let context = released.context();
-    let payload = encode(released, show, |_| true);
+    let payload = encode(released, show, Escaping::Minimal);
     let task = context.task.as_deref().unwrap_or_default();
     let mut variables = vec![
         (SESSION, context.session.to_string()),
@@ -43,88 +66,102 @@ pub fn variables(released: &Released, show: Show, locale: bool) -> Vec<(&'static
         (HOST, name(&context.host)),
         (PAYLOAD, payload.clone()),
     ];
-    variables.extend(locale.then_some((LOCALE_PAYLOAD, payload)));
+    if locale {
+        variables.push((LOCALE_PAYLOAD, payload));
+    }
     variables
 }
 
 /// The payload in a form that means the same between single quotes in every shell.
 pub fn quotable_payload(released: &Released, show: Show) -> String {
-    encode(released, show, |c| c.is_ascii() && !"'\\!\"`$".contains(c))
+    encode(released, show, Escaping::ForQuotes)
 }
 
-fn encode(released: &Released, show: Show, is_plain: fn(char) -> bool) -> String {
-    let context = released.context();
-    let field = |key: &str, value: &str, limit: usize| {
+#[derive(Clone, Copy)]
+enum Escaping {
+    Minimal,
+    ForQuotes,
+}
+
+impl Escaping {
+    fn escapes(self, c: char) -> bool {
+        match self {
+            Self::Minimal => "%|".contains(c),
+            Self::ForQuotes => !c.is_ascii() || "%|'\\!\"`$".contains(c),
+        }
+    }
+
+    /// `|key=value`, with the value cut to `limit` characters.
+    fn field(self, key: &str, value: &str, limit: usize) -> String {
         let mut field = format!("|{key}=");
         for c in line(value, limit).chars() {
-            if is_plain(c) && c != '%' && c != '|' {
-                field.push(c);
+            if self.escapes(c) {
+                field.extend(c.encode_utf8(&mut [0; 4]).bytes().map(percent_encode_byte));
             } else {
-                for byte in c.encode_utf8(&mut [0; 4]).bytes() {
-                    let _ = write!(field, "%{byte:02X}");
-                }
+                field.push(c);
             }
         }
         field
-    };
-    let list = |key: &str, values: &[Masked], limit: usize| -> Vec<String> {
-        values
-            .iter()
-            .map(|value| field(key, value, limit))
-            .collect()
-    };
+    }
 
-    let mut head = vec![
-        VERSION.into(),
-        field("session", &context.session, limit::SESSION),
-    ];
-    head.extend(list("task", context.task.as_slice(), limit::TASK));
-    head.push(field("origin", &name(&context.host), limit::NAME));
-    head.push(field("route", &context.route_text(), limit::ROUTE));
-    head.extend(released.forward().then(|| "|forward=1".into()));
-    head.extend(match show {
-        Show::Never => Some("|show=never".into()),
-        Show::AtLogin => None,
-        Show::Always => Some("|show=always".into()),
-    });
+    fn fields(self, key: &str, values: &[Masked], limit: usize) -> Vec<String> {
+        let fields = values.iter().map(|value| self.field(key, value, limit));
+        fields.collect()
+    }
+}
 
-    let past = context.history.iter().map(|visit| {
+fn encode(released: &Released, show: Show, escaping: Escaping) -> String {
+    let context = released.context();
+    let mut head = VERSION.to_owned();
+    head += &escaping.field("session", &context.session, limit::SESSION);
+    head.extend(escaping.fields("task", context.task.as_slice(), limit::TASK));
+    head += &escaping.field("origin", &name(&context.host), limit::NAME);
+    head += &escaping.field("route", &context.route_text(), limit::ROUTE);
+    if released.forward() {
+        head += "|forward=1";
+    }
+    if released.syslog() {
+        head += "|syslog=1";
+    }
+    head += show.fields();
+
+    let payload = append_within(head, &details(context, escaping), BYTE_LIMIT);
+    let mut memory = escaping.fields("memory", &context.memory, limit::ENTRY);
+    memory.extend(escaping.fields("user", &context.user, limit::ENTRY));
+    append_within(payload, &memory, BYTE_LIMIT_WITH_MEMORY)
+}
+
+/// The fields that may be dropped to fit, the least needed first.
+fn details(context: &Context, escaping: Escaping) -> Vec<String> {
+    let mut fields = Vec::new();
+    for visit in &context.history {
         let (time, origin) = (visit.time.strftime("%FT%TZ"), name(&visit.origin));
         let past = format!("{},{time},{origin},{}", visit.session, visit.summary());
-        field("past", &past, 2 * limit::DETAIL)
-    });
-    let facts = (context.facts.iter()).map(|fact| {
-        field(
-            "fact",
-            &format!("{}={}", fact.key, fact.value),
-            limit::DETAIL,
-        )
-    });
-    let concurrent = (context.concurrent.iter())
-        .map(|visit| field("concurrent", &visit.introduction(), limit::DETAIL));
-    let thread = (context.ancestors.iter()).map(|id| field("thread", id, limit::SESSION));
-    let details = [
-        past.collect(),
-        list("recent", &context.recent, limit::DETAIL),
-        facts.collect(),
-        list("note", &context.notes, limit::DETAIL),
-        concurrent.collect(),
-        thread.collect(),
-        list("mission", context.mission.as_slice(), limit::MISSION),
-        list("label", context.label.as_slice(), limit::LABEL),
-    ];
-    let payload = append_within(head.concat(), &details.concat(), BYTE_LIMIT);
-    let memory = [
-        list("memory", &context.memory, limit::ENTRY),
-        list("user", &context.user, limit::ENTRY),
-    ];
-    append_within(payload, &memory.concat(), BYTE_LIMIT_WITH_MEMORY)
+        fields.push(escaping.field("past", &past, 2 * limit::DETAIL));
+    }
+    fields.extend(escaping.fields("recent", &context.recent, limit::DETAIL));
+    for fact in &context.facts {
+        let fact = format!("{}={}", fact.key, fact.value);
+        fields.push(escaping.field("fact", &fact, limit::DETAIL));
+    }
+    fields.extend(escaping.fields("note", &context.notes, limit::DETAIL));
+    for visit in &context.concurrent {
+        fields.push(escaping.field("concurrent", &visit.introduction(), limit::DETAIL));
+    }
+    for id in &context.ancestors {
+        fields.push(escaping.field("thread", id, limit::SESSION));
+    }
+    fields.extend(escaping.fields("mission", context.mission.as_slice(), limit::MISSION));
+    fields.extend(escaping.fields("label", context.label.as_slice(), limit::LABEL));
+    fields
 }
 
 /// Appends `fields`, less as many of the first as it takes to fit.
 fn append_within(payload: String, mut fields: &[String], limit: usize) -> String {
     let mut size = payload.len() + fields.iter().map(String::len).sum::<usize>();
-    while let ([first, rest @ ..], true) = (fields, size > limit) {
+    while size > limit
+        && let [first, rest @ ..] = fields
+    {
         size -= first.len();
         fields = rest;
     }
@@ -137,26 +174,33 @@ pub struct Arrival {
     /// Its `host` is left empty; its route ends at the previous machine.
     pub context: Context,
     pub forward: bool,
+    pub show: Show,
 }
 
 /// Reads an arrival from a login's variables, as the hook does.
 pub fn arrival(variable: impl Fn(&str) -> Option<String>) -> Option<Arrival> {
-    let plain = |sent, kept| variable(sent).or_else(|| variable(kept));
     let named = variable(SESSION).and_then(|id| SessionId::non_empty(&id));
-    // A payload that names another session than the plain variable has drifted here.
-    let agrees = |found: &Arrival| named.as_ref().is_none_or(|id| *id == found.context.session);
-    let payloads = [KEPT_PAYLOAD, LOCALE_PAYLOAD, PAYLOAD].into_iter();
-    let mut decoded = payloads.filter_map(|key| decode(&variable(key)?));
-    decoded.find(agrees).or_else(|| {
-        let task = plain(TASK, "HERMES_ANCHOR_TASK").unwrap_or_default();
-        let context = Context {
-            session: SessionId::non_empty(&plain(SESSION, "HERMES_ANCHOR_SESSION")?)?,
-            task: Masked::non_empty(&task, limit::TASK),
-            route: Vec::from_iter(plain(HOST, "HERMES_ANCHOR_HOST")),
-            ..Context::default()
+    for key in [KEPT_PAYLOAD, LOCALE_PAYLOAD, PAYLOAD] {
+        let Some(found) = variable(key).and_then(|payload| decode(&payload)) else {
+            continue;
         };
-        let forward = false;
-        Some(Arrival { context, forward })
+        // A payload that names another session than the plain variable has drifted here.
+        if named.as_ref().is_none_or(|id| *id == found.context.session) {
+            return Some(found);
+        }
+    }
+    let session = variable(SESSION).or_else(|| variable("HERMES_ANCHOR_SESSION"))?;
+    let task = variable(TASK).or_else(|| variable("HERMES_ANCHOR_TASK"));
+    let origin = variable(HOST).or_else(|| variable("HERMES_ANCHOR_HOST"));
+    let context = Context {
+        session: SessionId::non_empty(&session)?,
+        task: Masked::non_empty(&task.unwrap_or_default(), limit::TASK),
+        route: Vec::from_iter(origin),
+        ..Context::default()
+    };
+    Some(Arrival {
+        context,
+        ..Arrival::default()
     })
 }
 
@@ -168,7 +212,7 @@ fn decode(payload: &str) -> Option<Arrival> {
     let mut arrival = Arrival::default();
     let context = &mut arrival.context;
     for (key, value) in fields.filter_map(|field| field.split_once('=')) {
-        let value = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+        let value = percent_decode_str(value).decode_utf8_lossy();
         match key {
             "session" => context.session = SessionId::new(&value),
             "task" => context.task = Masked::non_empty(&value, limit::TASK),
@@ -178,8 +222,14 @@ fn decode(payload: &str) -> Option<Arrival> {
             "fact" => context.facts.extend(Fact::parse(&value)),
             "thread" => context.ancestors.extend(SessionId::non_empty(&value)),
             "forward" => arrival.forward = value == "1",
+            "show" if value == "never" => arrival.show = Show::Never,
+            "show" if value == "always" => arrival.show = Show::Always(Reader::Person),
+            "reader" if value == "agent" => arrival.show = Show::Always(Reader::Agent),
             _ => {}
         }
     }
-    (!context.session.is_empty()).then_some(arrival)
+    if context.session.is_empty() {
+        return None;
+    }
+    Some(arrival)
 }

@@ -8,6 +8,10 @@ use super::{Scope, Store};
 use crate::context::Masked;
 use crate::ssh::keys::Keys;
 
+/// Older devices compare every value of `Scope::Machine` with a machine's id. That is a
+/// hash, which no system's name equals.
+const SYSTEM_KEY: &str = "system";
+
 /// The grammar of a login shell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,12 +63,27 @@ impl Store {
         let query = "WITH ours AS (SELECT machine FROM anchor_installs WHERE address = ?1)
              SELECT address FROM anchor_installs WHERE address != ?1 AND machine IN ours
              UNION SELECT owner FROM anchor_values
-                 WHERE scope = 'machine' AND owner != ?1 AND value IN ours
+                 WHERE scope = 'machine' AND key = 'id' AND owner != ?1 AND value IN ours
                      AND owner NOT IN (SELECT address FROM anchor_installs)
              ORDER BY 1";
         let mut addresses = self.rows(query, [address], |row| row.get(0))?;
         addresses.insert(0, address.to_owned());
         Ok(addresses)
+    }
+
+    /// The name of the system at `address`, as `context::system::describe` gave it.
+    pub fn system(&self, address: &str) -> Result<Option<Masked>> {
+        let register = self.register(Scope::Machine, address, SYSTEM_KEY)?;
+        Ok(register.and_then(|register| register.value))
+    }
+
+    /// Sets the name of the system at `address`, or with `None` removes it.
+    pub fn set_system(&self, address: &str, name: Option<&str>) -> Result<()> {
+        let name = name.map(Masked::new);
+        if self.system(address)? == name {
+            return Ok(());
+        }
+        self.set_value(Scope::Machine, address, SYSTEM_KEY, name.as_ref())
     }
 
     /// Forgets an account's install, at every address of its machine.

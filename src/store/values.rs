@@ -20,7 +20,7 @@ pub enum Scope {
     /// A session's id again, for working state that stays on this device and is not searched.
     #[serde(skip)]
     Local,
-    /// A host's address. Its one value is what the machine called itself at `install`.
+    /// A host's address. `id` is what the machine called itself at `install`, `system` what it runs.
     Machine,
 }
 

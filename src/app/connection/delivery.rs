@@ -1,10 +1,10 @@
-//! How the context that policy releases gets to the server, and who is shown it.
+//! How the context that policy releases gets to the server.
 
-use super::HostState;
 use super::command_prefix::CommandPrefix;
+use super::{HostState, header_reader};
 use crate::app::{Caller, Source};
 use crate::context::policy::{self, Decision, Level, Target};
-use crate::context::wire::{self, Show};
+use crate::context::wire;
 use crate::ssh::keys::Keys;
 use crate::ssh::resolve::Resolved;
 use crate::store::Install;
@@ -47,7 +47,7 @@ impl Delivery {
                 decision.cap(Level::None, "this login arrived without `forward`");
             }
         }
-        let show = show(&host.current.source, resolved, caller);
+        let show = header_reader::choose(&host.current.source, resolved, caller);
         let mut delivery = Self::empty(decision.clone());
         if let Some(released) = decision.release(host.context.clone()) {
             delivery.variables = wire::variables(&released, show, decision.locale_variable);
@@ -74,18 +74,6 @@ impl Delivery {
     /// `None` means no change.
     pub fn carry(&self, command: Option<&[u8]>) -> Option<Vec<u8>> {
         self.prefix.as_ref()?.carry(command)
-    }
-}
-
-fn show(source: &Source, resolved: &Resolved, caller: &Caller) -> Show {
-    let has_reader = matches!(source, Source::Agent(_)) || caller.streams.stderr_is_terminal;
-    let has_pty = resolved.wants_pty(caller.streams.stdin_is_terminal);
-    if caller.quiet {
-        Show::Never
-    } else if has_reader && !has_pty && resolved.allows_remarks() {
-        Show::Always
-    } else {
-        Show::AtLogin
     }
 }
 

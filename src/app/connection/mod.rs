@@ -3,6 +3,7 @@
 
 mod command_prefix;
 mod delivery;
+mod header_reader;
 
 use anyhow::Result;
 

@@ -11,7 +11,7 @@ use proptest::sample::select;
 
 use super::{HOOK, HOOK_VERSION};
 use crate::context::policy::{self, FORGES, Level, Released, Rule, Target};
-use crate::context::wire::{self, Show};
+use crate::context::wire::{self, Reader, Show};
 use crate::context::{Context, Fact, Masked, SessionId, Visit, header, limit, text};
 use crate::sys;
 
@@ -146,7 +146,7 @@ proptest! {
         context in context(), shell in select(SHELLS), awk in select(AWKS), carrier in 0..2,
     ) {
         let released = release(context);
-        let sent = wire::variables(&released, Show::Always, true);
+        let sent = wire::variables(&released, Show::Always(Reader::Agent), true);
         let (name, payload) = &sent[3 + carrier as usize];
         let expected = header::render(&Context {
             host: sys::short_host_name(),
@@ -180,10 +180,10 @@ proptest! {
             memory: vec![long; if with_memory { 9 } else { 0 }],
             ..Context::default()
         });
-        let payload = &wire::variables(&released, Show::Always, false)[3].1;
+        let payload = &wire::variables(&released, Show::Always(Reader::Agent), false)[3].1;
         let limit = if with_memory { 12 * 1024 } else { 4096 };
         prop_assert!(payload.len() <= limit);
-        prop_assert!(wire::quotable_payload(&released, Show::Always).len() <= limit);
+        prop_assert!(wire::quotable_payload(&released, Show::Always(Reader::Agent)).len() <= limit);
     }
 
     #[test]

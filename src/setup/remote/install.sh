@@ -34,5 +34,6 @@ main() {
     { mkdir -p "$folder" && chmod 700 "$folder" && write_hooks; } 2>/dev/null ||
         fail "could not write to $folder; the home is read-only or full"
     start_up_files | while IFS= read -r file; do add_line "$file"; done
+    say system "$(system_report)"
     probe
 }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::app::{self, Caller, LocalState, Request};
 use crate::command::ssh_args::CommandLine;
-use crate::context::wire;
+use crate::context::{system, wire};
 use crate::ssh::address;
 use crate::ssh::keys::Keys;
 use crate::ssh::locate::Client;
@@ -90,7 +90,7 @@ impl Remote {
 
     /// Installs or upgrades the hook, and remembers how context can reach it.
     pub fn install(&self, store: &Store) -> Result<(Install, Report)> {
-        let mut script = String::from("write_hooks() {\n");
+        let mut script = format!("{}write_hooks() {{\n", system::SCRIPT);
         for (name, content) in HOOK_FILES {
             writeln!(
                 script,
@@ -107,6 +107,8 @@ impl Remote {
             machine.as_deref(),
             &install,
         )?;
+        let system = report.get("system").and_then(system::describe);
+        store.set_system(&self.address(), system.as_deref())?;
         Ok((install, report))
     }
 

@@ -86,13 +86,14 @@ fn take_goal(anchor: &Anchor, event: &Event) -> Result<()> {
     let current = &event.current;
     match &event.kind {
         // Its parent chose it on purpose, so it outranks the parent's own task.
-        Kind::Delegated(goal) => match topic::infer(goal, None) {
+        Kind::Delegated(goal) => match topic::task(goal) {
             Some(goal) => anchor.set(current, keys::TASK, Some(&goal)),
             None => Ok(()),
         },
         Kind::Prompt(message) => {
             let before = anchor.inferred_task(current)?;
-            let Some(task) = topic::infer(message, before.as_deref()) else {
+            let mut job = before.as_deref().map(topic::Job::named).unwrap_or_default();
+            let Some(task) = job.follow(message, topic::Evidence::default()) else {
                 return Ok(());
             };
             if before.is_none() && anchor.context(current)?.mission.is_none() {
@@ -153,7 +154,7 @@ fn is_due(anchor: &Anchor, event: &Event, context: &Context) -> Result<bool> {
         .filter(|_| !is_forced)
         .map_or(REFRESH_AFTER, |calls| calls.saturating_add(1));
     let due = calls >= REFRESH_AFTER && event.has_reader;
-    let state = Masked::from_store(format!("{digest} {}", if due { 0 } else { calls }));
+    let state = Masked::new(&format!("{digest} {}", if due { 0 } else { calls }));
     anchor
         .store
         .set_value(Scope::Local, &event.current.id, SHOWN, Some(&state))?;

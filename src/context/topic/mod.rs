@@ -1,152 +1,163 @@
-//! Infers the task from a user's message, with no model. Pure.
+//! Follows the user's job through their messages, with no model. Pure.
+//!
+//! Most messages are answers, pasted errors, constraints and steps, so the task
+//! stays unless the [`signals`] of another job outweigh those of this one.
 
 mod message;
+mod request;
+mod signals;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod words;
 
-use unicode_segmentation::UnicodeSegmentation;
+use std::fmt;
 
-use crate::context::{Masked, limit, text};
+use crate::context::{Masked, limit};
 pub use message::is_background_review;
-use words::{Class, Word};
+use request::Request;
+use terms::{Term, TermKind};
+use words::Class;
 
-/// A task takes further sentences while it is shorter than this.
-const ENOUGH: usize = 50;
-/// And is cut here.
-const LONGEST: usize = 120;
-/// A message that answers or refers back needs this many words of its own to be a new topic.
-const DESPITE_REFERENCE: usize = 4;
+/// What is known besides the messages. All of it may be empty.
+#[derive(Clone, Copy, Default)]
+pub struct Evidence<'a> {
+    /// The names of known hosts.
+    pub hosts: &'a [String],
+    /// The work done under the current task, such as its hosts and effects.
+    /// Only the first 2,000 characters are read.
+    pub work: &'a str,
+}
 
-/// The task after `message`, or `None` if it stays `current`.
-pub fn infer(message: &str, current: Option<&str>) -> Option<Masked> {
-    let request = Request::of(message)?;
-    let mut task = String::new();
-    for sentence in &request.sentences {
-        if task.chars().count() < ENOUGH {
-            task += sentence;
+/// What a thread's messages have said about the current job. The default is no job yet.
+///
+/// To keep it, store its `to_string()` and read that with [`Job::parse`]. That is one
+/// line of [`Job::LIMIT`] characters at most, made from masked text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    stage: Stage,
+    /// What its messages have mentioned, the oldest first.
+    terms: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Idle,
+    /// The last message was the request.
+    Asked,
+    Working,
+    /// The last message said thanks.
+    Thanked,
+}
+
+impl Job {
+    pub const LIMIT: usize = 1000;
+    const WORK_LIMIT: usize = 2000;
+    /// The first terms are the request's own, and are never dropped to make room.
+    const LASTING_TERMS: usize = 12;
+
+    /// A job that is under way and known by its name: an agent's title, or an earlier task.
+    pub fn named(name: &str) -> Self {
+        let mut job = Self {
+            stage: Stage::Working,
+            terms: Vec::new(),
+        };
+        job.remember(terms::of(&words::of(&Masked::line(name, limit::TASK)), &[]));
+        job
+    }
+
+    /// Reads what `to_string` wrote. Any other text gives no job.
+    #[allow(dead_code)]
+    pub fn parse(stored: &str) -> Self {
+        let mut fields = stored.split(',');
+        let stage = match fields.next() {
+            Some("asked") => Stage::Asked,
+            Some("working") => Stage::Working,
+            Some("thanked") => Stage::Thanked,
+            _ => return Self::default(),
+        };
+        let terms = fields.map(str::to_owned).collect();
+        Self { stage, terms }
+    }
+
+    /// Takes in a user's message. Returns the new task if it starts another job.
+    /// The job may change either way.
+    pub fn follow(&mut self, message: &str, evidence: Evidence) -> Option<Masked> {
+        let request = Request::of(message)?;
+        let terms = terms::of(request.body(), evidence.hosts);
+        if request.has_topic() && self.is_left_by(&request, &terms, evidence) {
+            self.stage = Stage::Asked;
+            self.terms.clear();
+            self.remember(terms);
+            return Some(request.task());
+        }
+        if self.stage != Stage::Idle {
+            self.stage = if signals::has(request.words(), Class::Thanks) {
+                Stage::Thanked
+            } else {
+                Stage::Working
+            };
+            self.remember(terms);
+        }
+        None
+    }
+
+    fn is_left_by(&self, request: &Request, terms: &[Term], evidence: Evidence) -> bool {
+        if self.stage == Stage::Idle {
+            return true;
+        }
+        // A path's parts count, so that "wrote /etc/nginx/nginx.conf" touches nginx.
+        let work: String = evidence.work.chars().take(Self::WORK_LIMIT).collect();
+        let work = work.to_lowercase();
+        let parts = work.split(|c: char| !c.is_alphanumeric() && c != '-');
+        let known: Vec<&str> = (self.terms.iter().map(String::as_str))
+            .chain(work.split([' ', '\n', ',', ';']))
+            .chain(parts)
+            .collect();
+        let signals = signals::of(request, terms, &known, self);
+        let weight: i32 = signals.iter().map(|signal| signal.weight()).sum();
+        let needed = signals::THRESHOLD;
+        log::debug!("the message weighs {weight}, and a new task needs {needed}: {signals:?}");
+        weight >= needed
+    }
+
+    fn remember(&mut self, mut terms: Vec<Term>) {
+        terms.sort_by_key(|term| term.kind == TermKind::Other);
+        for term in terms {
+            if !term.text.contains(',') && !self.terms.contains(&term.text) {
+                self.terms.push(term.text);
+            }
+        }
+        let mut length = self.to_string().chars().count();
+        while length > Self::LIMIT && self.terms.len() > Self::LASTING_TERMS {
+            length -= self.terms.remove(Self::LASTING_TERMS).chars().count() + 1;
         }
     }
-    if current.is_some_and(|current| !request.leaves(current)) {
-        return None;
+}
+
+impl fmt::Display for Job {
+    /// Commas divide the terms, since masking reads "token x1" as a secret.
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self.stage {
+            Stage::Idle => "idle",
+            Stage::Asked => "asked",
+            Stage::Working => "working",
+            Stage::Thanked => "thanked",
+        })?;
+        self.terms
+            .iter()
+            .try_for_each(|term| write!(formatter, ",{term}"))
     }
-    Some(tidy(&task, LONGEST))
+}
+
+/// The request in `message` as a task, whatever came before it.
+pub fn task(message: &str) -> Option<Masked> {
+    Job::default().follow(message, Evidence::default())
 }
 
 /// The request in `message`, as long as a mission may be.
 pub fn in_full(message: &str) -> Option<Masked> {
-    Some(tidy(
-        &Request::of(message)?.sentences.concat(),
-        limit::MISSION,
-    ))
-}
-
-fn tidy(request: &str, limit: usize) -> Masked {
-    let line = text::line(request, usize::MAX);
-    Masked::line(
-        line.trim_end_matches(['.', '。', '!', '！', ':', '：', ',']),
-        limit,
-    )
-}
-
-struct Request {
-    /// Those that say something, the first without its lead-in.
-    sentences: Vec<String>,
-    /// The classes of the words that came before.
-    lead_in: Vec<Class>,
-}
-
-impl Request {
-    fn of(message: &str) -> Option<Self> {
-        // Masked first: a secret is known by the words around it.
-        let prose = Masked::new(&message::prose(message)?);
-        let mut request = Self {
-            sentences: Vec::new(),
-            lead_in: Vec::new(),
-        };
-        let sentences = prose.lines().flat_map(sentences);
-        for mut sentence in sentences {
-            if request.sentences.is_empty() {
-                sentence = request.skip_lead_in(sentence);
-            }
-            if words::of(sentence).iter().any(Word::is_content) {
-                let spaced = sentence.ends_with([' ', '。', '！', '？']);
-                request
-                    .sentences
-                    .push(format!("{sentence}{}", if spaced { "" } else { " " }));
-            }
-        }
-        Some(request).filter(|request| !request.sentences.is_empty())
-    }
-
-    /// Passes over "ok, thanks, now could you please", and whole clauses such as "that worked,".
-    fn skip_lead_in<'a>(&mut self, mut sentence: &'a str) -> &'a str {
-        loop {
-            let words = words::of(sentence);
-            let clause_end = sentence
-                .find([',', '，', ';', '—'])
-                .unwrap_or(sentence.len());
-            let clause = words.iter().take_while(|word| word.start < clause_end);
-            let count = match clause.clone().any(Word::is_content) {
-                true => lead_in(&words, sentence),
-                false => clause.count(),
-            };
-            if count == 0 {
-                return sentence.trim_start();
-            }
-            self.lead_in
-                .extend(words[..count].iter().map(|word| word.class));
-            let rest = &sentence[words[count - 1].end..];
-            sentence = rest.trim_start_matches(|c: char| {
-                c.is_whitespace() || ",.!?:;-—–，。！？：、،".contains(c)
-            });
-        }
-    }
-
-    /// Whether this turns away from the task `current`, and is no answer or follow-up.
-    fn leaves(&self, current: &str) -> bool {
-        let opening = self
-            .sentences
-            .iter()
-            .take(2)
-            .map(String::as_str)
-            .collect::<String>();
-        let (words, known) = (words::of(&opening), words::of(current));
-        let is_new = |word: &&Word| word.is_content() && !known.iter().any(|old| old.is_like(word));
-        let new = words.iter().filter(is_new).map(Word::weight).sum::<usize>() / Word::FULL_WEIGHT;
-        let refers_back = words.iter().any(|word| word.class == Class::Reference);
-        let answers = self.lead_in.contains(&Class::Answer)
-            || words.first().is_some_and(|word| word.class == Class::Hint);
-        match self.lead_in.contains(&Class::Turn) {
-            true => new >= if refers_back { 2 } else { 1 },
-            false if answers || refers_back => new >= DESPITE_REFERENCE,
-            false => {
-                new >= 2
-                    || (new == 1
-                        && words.iter().filter(|word| word.is_content()).count() >= 3
-                        && !self.sentences[0].trim_end().ends_with(['?', '？']))
-            }
-        }
-    }
-}
-
-/// How many of a sentence's first words only lead in to it.
-fn lead_in(words: &[Word], sentence: &str) -> usize {
-    let count = words
-        .iter()
-        .take_while(|word| word.class.leads_in())
-        .count();
-    let runs_on = |word: &Word| {
-        sentence[word.end..]
-            .trim_start()
-            .starts_with(char::is_alphanumeric)
-    };
-    let last = words[..count].last();
-    count - usize::from(last.is_some_and(|word| word.is_two_faced() && runs_on(word)))
-}
-
-/// Unicode's rules, but a full stop and a space also end one before a small letter.
-fn sentences(line: &str) -> impl Iterator<Item = &str> {
-    line.split_sentence_bounds()
-        .flat_map(|sentence| sentence.split_inclusive(". "))
+    let request = Request::of(message).filter(Request::has_topic)?;
+    Some(request.in_full(limit::MISSION))
 }

@@ -12,18 +12,18 @@ fn follows_each_conversation_of_the_table() {
     assert!(conversations.len() >= 40);
     let mut wrong = Vec::new();
     for conversation in conversations {
-        let mut task: Option<Masked> = None;
+        let mut job = Job::default();
         let mut lines = conversation.lines().peekable();
         while let Some(line) = lines.next() {
             let message = line.strip_prefix("> ").expect(line).replace("\\n", "\n");
             let expected = lines
                 .next_if(|line| line.starts_with("= "))
                 .map(|line| &line[2..]);
-            let inferred = infer(&message, task.as_deref());
+            let inferred = job.follow(&message, Evidence::default());
             if inferred.as_deref() != expected {
                 wrong.push(format!("{line}\n  gave {inferred:?}, not {expected:?}"));
             }
-            task = expected.map(Masked::new).or(task);
+            job = Job::parse(&Masked::new(&job.to_string()));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -32,8 +32,8 @@ fn follows_each_conversation_of_the_table() {
 #[test]
 fn the_mission_keeps_more_than_the_task() {
     let message = "Please move the whole office network to VLAN 40 before Monday. Keep the printers reachable.";
-    let task = "move the whole office network to VLAN 40 before Monday";
-    assert_eq!(infer(message, None).as_deref(), Some(task));
+    let short = "move the whole office network to VLAN 40 before Monday";
+    assert_eq!(task(message).as_deref(), Some(short));
     assert_eq!(
         in_full(message).as_deref(),
         Some(&message[7..message.len() - 1])
@@ -45,8 +45,8 @@ proptest! {
 
     #[test]
     fn any_message_gives_one_short_line_or_nothing(message in "(\\PC|[\\n\\[\\]<>/,. İ]|ok|now ){0,200}") {
-        if let Some(task) = infer(&message, None) {
-            prop_assert!(task.chars().count() <= LONGEST && !task.contains(char::is_control));
+        if let Some(task) = task(&message) {
+            prop_assert!(task.chars().count() <= 120 && !task.contains(char::is_control));
         }
     }
 }

@@ -7,113 +7,135 @@ use unicode_segmentation::UnicodeSegmentation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// "ok", "thanks", "could you".
+    /// "ok", "hello".
     Courtesy,
-    /// "now", "next": the user turns to something else.
+    /// "please", "could you".
+    Ask,
+    /// "thanks", "that worked": the job may be over.
+    Thanks,
+    /// "unrelated", "one more thing": the user says that another job follows.
     Turn,
-    /// "yes", "no": the user answers a question.
+    /// "now", "also": another job or another step.
+    Next,
+    /// "yes", "oh": the user reacts to the agent.
     Answer,
-    /// "use", "try", "don't": at the start, advice on the work in hand.
-    Hint,
-    /// "it", "again": the topic is an earlier one.
+    /// "it", "still": the topic is an earlier one.
     Reference,
-    /// "the", "continue": it names no topic.
+    /// "don't", "only", "before": a constraint on the work.
+    Limit,
+    /// "install", "migrate": a verb that tends to start a job.
+    Start,
+    /// "show", "retry": a verb that tends to be a step of one.
+    Step,
+    /// "down", "won't".
+    Trouble,
+    /// "we need".
+    Need,
+    /// "how many", "who": a question about the machines.
+    Survey,
+    /// "I", "we".
+    Speaker,
+    /// "a", "our": it introduces what has not been mentioned.
+    Indefinite,
+    /// "the", "is": it says nothing about the topic.
     Empty,
+    /// "server", "container": the word before it says which.
+    Machine,
+    /// "backup", "nginx": what a job can be about.
+    Subject,
     Content,
 }
 
 impl Class {
     /// Whether a request reads as well without such a word at its start.
     pub fn leads_in(self) -> bool {
-        matches!(self, Self::Courtesy | Self::Turn | Self::Answer)
+        use Class::*;
+        matches!(self, Courtesy | Ask | Thanks | Turn | Next | Answer)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "courtesy" => Self::Courtesy,
+            "ask" => Self::Ask,
+            "machine" => Self::Machine,
+            "thanks" => Self::Thanks,
+            "turn" => Self::Turn,
+            "next" => Self::Next,
+            "answer" => Self::Answer,
+            "reference" => Self::Reference,
+            "limit" => Self::Limit,
+            "start" => Self::Start,
+            "step" => Self::Step,
+            "trouble" => Self::Trouble,
+            "need" => Self::Need,
+            "survey" => Self::Survey,
+            "speaker" => Self::Speaker,
+            "indefinite" => Self::Indefinite,
+            "empty" => Self::Empty,
+            "subject" => Self::Subject,
+            "content" => Self::Content,
+            _ => return None,
+        })
     }
 }
 
 /// These also start ordinary sentences, as in "No space left", so they lead in only before punctuation.
-const TWO_FACED: [&str; 19] = [
-    "no",
-    "well",
-    "right",
-    "next",
-    "great",
-    "nice",
-    "cool",
-    "wait",
-    "hermes",
-    "claude",
-    "codex",
-    "unrelated",
-    "super",
-    "non",
-    "行",
-    "好",
-    "对",
-    "那",
-    "可以",
-];
+const AMBIGUOUS: &str =
+    "no well right next great nice cool wait morning hermes claude codex super non 行 好 对 可以";
 
 /// The longest entry of the list, in pieces.
-const PHRASE: usize = 7;
+const LONGEST_PHRASE: usize = 7;
 
-static LIST: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
-    let lines = include_str!("words.txt")
-        .lines()
-        .filter_map(|line| line.split_once(": "));
-    let entries = lines.flat_map(|(name, entries)| {
-        let class = match name {
-            "courtesy" => Class::Courtesy,
-            "turn" => Class::Turn,
-            "answer" => Class::Answer,
-            "hint" => Class::Hint,
-            "reference" => Class::Reference,
-            "content" => Class::Content,
-            _ => Class::Empty,
+struct WordList {
+    classes: HashMap<&'static str, Class>,
+    /// The simplified form of traditional Chinese characters.
+    simplified: HashMap<char, char>,
+}
+
+static LIST: LazyLock<WordList> = LazyLock::new(|| {
+    let mut list = WordList {
+        classes: HashMap::with_capacity(1500),
+        simplified: HashMap::new(),
+    };
+    for line in include_str!("words.txt").lines() {
+        let Some((name, entries)) = line.split_once(": ") else {
+            continue;
         };
-        entries.split(", ").map(move |entry| (entry, class))
-    });
-    entries.collect()
+        if let Some(class) = Class::named(name) {
+            for entry in entries.split(", ") {
+                list.classes.entry(entry).or_insert(class);
+            }
+        } else if name == "traditional" {
+            let pairs = entries.split(' ').map(str::chars);
+            list.simplified = pairs.filter_map(|mut c| c.next().zip(c.next())).collect();
+        }
+    }
+    list
 });
 
 #[derive(Debug)]
 pub struct Word {
-    /// In lower case.
-    text: String,
+    /// In lower case, without apostrophes.
+    pub text: String,
     pub class: Class,
+    pub is_capitalised: bool,
     pub start: usize,
     pub end: usize,
 }
 
 impl Word {
-    pub const FULL_WEIGHT: usize = 2;
-
     pub fn is_content(&self) -> bool {
-        self.class == Class::Content
+        matches!(self.class, Class::Content | Class::Subject)
     }
 
-    pub fn is_two_faced(&self) -> bool {
-        TWO_FACED.contains(&self.text.as_str())
+    pub fn is_ambiguous(&self) -> bool {
+        AMBIGUOUS.split(' ').any(|word| word == self.text)
     }
 
-    /// In scripts without spaces each character is a piece, and about two make a word.
-    pub fn weight(&self) -> usize {
-        if self.text.chars().count() == 1 {
-            1
-        } else {
-            Self::FULL_WEIGHT
-        }
-    }
-
-    /// The same word, but for an ending. `web1` is not like `web2`.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.text.chars(), other.text.chars());
-        let shared = ours
-            .clone()
-            .zip(theirs.clone())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let is_plain = ours.clone().chain(theirs.clone()).all(char::is_alphabetic);
-        self.text == other.text
-            || (is_plain && shared >= 4 && shared + 1 >= ours.count().min(theirs.count()))
+    /// Chinese and Japanese are written without spaces, so most of their pieces are one character.
+    pub fn is_ideographic(&self) -> bool {
+        self.text
+            .starts_with(|c| ('\u{3040}'..='\u{9fff}').contains(&c))
     }
 }
 
@@ -123,39 +145,77 @@ pub fn of(text: &str) -> Vec<Word> {
     let mut words = Vec::new();
     let mut rest = &pieces[..];
     while let Some(&(start, _)) = rest.first() {
-        let word = |count: usize| {
-            let end = rest[count - 1].1;
-            let text = text[start..end]
-                .to_lowercase()
-                .replace('’', "'")
-                .replace("i\u{307}", "i");
-            let class = LIST.get(text.as_str()).copied().unwrap_or(Class::Content);
-            (
-                count,
-                Word {
-                    text,
-                    class,
-                    start,
-                    end,
-                },
-            )
-        };
-        let mut phrases = (2..=PHRASE.min(rest.len())).rev().map(word);
-        let (count, mut word) = phrases
-            .find(|(_, word)| LIST.contains_key(word.text.as_str()))
-            .unwrap_or_else(|| word(1));
-        // Numbers answer questions, and hiragana is mostly grammar.
-        let is_grammar = |c: char| !c.is_alphabetic() || ('ぁ'..='ゟ').contains(&c);
-        if word.is_content() && word.text.chars().all(is_grammar) {
-            word.class = Class::Empty;
+        let mut count = LONGEST_PHRASE.min(rest.len());
+        let mut spelling = normalize(&text[start..rest[count - 1].1]);
+        while count > 1 && !LIST.classes.contains_key(spelling.as_str()) {
+            count -= 1;
+            spelling = normalize(&text[start..rest[count - 1].1]);
         }
-        words.push(word);
+        words.push(Word {
+            class: in_context(classify(&spelling), &spelling, words.last()),
+            is_capitalised: text[start..].starts_with(|c: char| c.is_ascii_uppercase()),
+            text: spelling,
+            start,
+            end: rest[count - 1].1,
+        });
         rest = &rest[count..];
     }
     words
 }
 
-/// Where Unicode's words start and end, with names such as `no-op` and `/etc/hosts` kept whole.
+fn normalize(text: &str) -> String {
+    let mut normal = String::with_capacity(text.len());
+    for c in text.chars().flat_map(char::to_lowercase) {
+        match c {
+            // The dot is what the lower case of a Turkish İ leaves behind.
+            '\'' | '’' | '\u{307}' => {}
+            _ if c.is_ascii() => normal.push(c),
+            _ => normal.push(*LIST.simplified.get(&c).unwrap_or(&c)),
+        }
+    }
+    normal
+}
+
+fn classify(word: &str) -> Class {
+    if let Some(class) = LIST.classes.get(word) {
+        return *class;
+    }
+    // Numbers answer questions, and hiragana is mostly grammar.
+    let is_grammar = |c: char| !c.is_alphabetic() || ('ぁ'..='ゟ').contains(&c);
+    if word.chars().all(is_grammar) {
+        return Class::Empty;
+    }
+    if is_listed(word.strip_suffix('s'), Class::Subject) {
+        return Class::Subject;
+    }
+    let stem = word.strip_suffix("ing");
+    let with_e = stem.map(|stem| format!("{stem}e"));
+    if is_listed(stem, Class::Start) || is_listed(with_e.as_deref(), Class::Start) {
+        return Class::Start;
+    }
+    Class::Content
+}
+
+/// A verb is a noun in "the deploy user", and "that" refers to nothing in "a job that runs".
+fn in_context(class: Class, word: &str, before: Option<&Word>) -> Class {
+    let Some(before) = before else {
+        return class;
+    };
+    if matches!(class, Class::Start | Class::Step) && before.text == "the" {
+        return Class::Content;
+    }
+    let takes_clause = ["check", "verify", "confirm"].contains(&before.text.as_str());
+    if word == "that" && (before.is_content() || takes_clause) {
+        return Class::Empty;
+    }
+    class
+}
+
+fn is_listed(word: Option<&str>, class: Class) -> bool {
+    word.and_then(|word| LIST.classes.get(word)) == Some(&class)
+}
+
+/// Where Unicode's words start and end, with names such as `no-op` and `etc/hosts` kept whole.
 fn pieces(text: &str) -> Vec<(usize, usize)> {
     let mut pieces: Vec<(usize, usize)> = Vec::new();
     for (start, word) in text.unicode_word_indices() {

@@ -157,7 +157,7 @@ fn backend_address(anchor: &Anchor, event: &Event, backend: &Backend) -> Option<
         return known.text.map(|address| address.to_string());
     }
     let address = resolve(&backend.ssh.iter().map(OsString::from).collect::<Vec<_>>());
-    let kept = address.clone().map(Masked::from_store);
+    let kept = address.as_deref().map(Masked::new);
     let _ = anchor
         .store
         .set_value(Scope::Local, owner, &key, kept.as_ref());

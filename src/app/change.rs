@@ -34,11 +34,7 @@ impl Anchor {
 
     /// Makes `current` continue the thread of `parent`.
     pub fn continue_from(&self, current: &Current, parent: &SessionId) -> Result<()> {
-        self.set(
-            current,
-            keys::PARENT,
-            Some(&Masked::from_store(parent.to_string())),
-        )
+        self.set(current, keys::PARENT, Some(&Masked::new(parent)))
     }
 
     /// Notes a sign of life from an agent's session, and settles what its start decides:

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Anchor, Current, Source, keys};
-use crate::context::{Context, Fact, Masked, SessionId, Visit, limit, text};
+use crate::context::{Context, Fact, Masked, SessionId, Visit, limit};
 use crate::store::foreign::{HermesSession, PluginState};
 use crate::store::{Filter, Record, Scope, Value};
 use crate::sys;
@@ -181,7 +181,7 @@ impl Anchor {
                 let subject = record.command.as_deref().unwrap_or_default();
                 let title = record.title.iter().map(|title| format!("({title})"));
                 let line = format!("{} {subject} {}", record.tool, title.collect::<String>());
-                Masked::from_store(text::line(&line, 100))
+                Masked::line(&line, 100)
             }));
             if recent.is_empty() {
                 recent.extend(link.plugin.last_tool.clone());
@@ -201,7 +201,7 @@ fn merge_facts(facts: &mut Vec<Fact>, link: &Link) {
     for (key, value) in theirs.chain(ours) {
         facts.retain(|fact| &*fact.key != key);
         facts.extend(value.map(|value| Fact {
-            key: Masked::from_store(key.to_owned()),
+            key: Masked::new(key),
             value: value.clone(),
         }));
     }

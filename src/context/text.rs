@@ -35,11 +35,6 @@ impl Masked {
     pub fn non_empty(raw: &str, limit: usize) -> Option<Self> {
         Some(Self::line(raw, limit)).filter(|text| !text.is_empty())
     }
-
-    /// Text that was masked before it was stored. For the store alone.
-    pub fn from_store(stored: String) -> Self {
-        Self(stored)
-    }
 }
 
 impl From<String> for Masked {

@@ -182,5 +182,6 @@ macro_rules! stored_as_text {
         }
     };
 }
-stored_as_text!(Masked, Masked::from_store);
+// Masked again when read: the rules may have been weaker when it was stored.
+stored_as_text!(Masked, Masked::from);
 stored_as_text!(SessionId, SessionId::from);

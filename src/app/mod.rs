@@ -8,6 +8,7 @@ mod host;
 pub mod journey;
 mod local_state;
 mod memory;
+mod outcome;
 mod plan;
 mod recorder;
 mod session;
@@ -24,8 +25,8 @@ use crate::store::{self, Store};
 pub use caller::Caller;
 pub use connection::send_option;
 pub use local_state::LocalState;
+pub use outcome::Outcome;
 pub use plan::{Plan, Request, after, before};
-pub use recorder::Outcome;
 pub use session::{Current, Source};
 
 /// The keys of a session's values.
@@ -63,13 +64,21 @@ impl Anchor {
         if settings.postgres.is_some() {
             store.start_sharing(crate::sync::worker::start);
         }
-        Ok(Self {
+        // An agent's sandbox makes the home read-only. A process outside stores its writes.
+        if store.is_read_only() && caller.agent().is_some() {
+            store.defer_writes();
+        }
+        Ok(Self::new(settings, caller, store))
+    }
+
+    fn new(settings: &Settings, caller: &Caller, store: Store) -> Self {
+        Self {
             settings: settings.clone(),
             caller: caller.clone(),
             store,
             hermes: OnceCell::new(),
             state_file: OnceCell::new(),
-        })
+        }
     }
 
     pub fn hermes(&self) -> Option<&HermesState> {

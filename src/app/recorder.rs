@@ -4,32 +4,26 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Anchor, Caller};
+use super::{Anchor, Caller, Outcome};
 use crate::config::Settings;
 use crate::context::text;
 use crate::store::spool::{self, Entry};
-use crate::store::{self, Status};
+use crate::store::{self, IdleStore, Store};
+use crate::sys::debug::OrLog;
 use crate::sys::process;
 
 const WRITE_TIMEOUT: Duration = Duration::from_millis(30);
-/// How many waiting records one connection writes besides its own.
+/// How many waiting files one connection stores besides its own record.
 const CATCH_UP: usize = 50;
-
-/// How a connection ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// ssh's exit status. 255 is its word for a link that was lost or never made.
-    Exited(i32),
-    /// A signal ended ssh.
-    Interrupted,
-    /// ssh went on in the background.
-    Detached,
-}
+/// A command on a shared connection ends within this, and need not open the store twice.
+/// Any other must not hold it: the user may move or restore the file meanwhile.
+const KEEP_OPEN: Duration = Duration::from_millis(40);
 
 pub struct Recorder {
     settings: Settings,
     caller: Caller,
-    anchor: Option<Anchor>,
+    store: Option<Store>,
+    idle: Option<IdleStore>,
     entry: Entry,
     warning: Warning,
     started: Instant,
@@ -43,58 +37,62 @@ impl Recorder {
         entry: Entry,
         warning: Warning,
     ) -> Self {
-        let started = Instant::now();
         Self {
             settings,
             caller,
-            anchor,
+            store: anchor.map(|anchor| anchor.store),
+            idle: None,
             entry,
             warning,
-            started,
+            started: Instant::now(),
         }
     }
 
     pub fn begin(&mut self) {
         self.entry.record.process = Some(process::own_token());
-        if let Some(anchor) = self.save() {
-            let _ = anchor.store.catch_up(CATCH_UP);
+        let is_stored = self.save();
+        let store = self.store.take();
+        if is_stored && let Some(store) = store {
+            store.catch_up(CATCH_UP).or_log("store the spool");
+            if self.entry.record.command.is_some() {
+                self.idle = store.close_after(KEEP_OPEN).or_log("keep the store open");
+            }
         }
     }
 
     pub fn finish(mut self, outcome: Outcome) {
-        let record = &mut self.entry.record;
-        (record.status, record.exit) = match outcome {
-            Outcome::Exited(255) => (Status::CutOff, Some(255)),
-            Outcome::Exited(code) => (Status::of_exit(code), Some(code)),
-            Outcome::Interrupted => (Status::CutOff, None),
-            Outcome::Detached => (Status::Detached, None),
-        };
-        record.duration_ms = self.started.elapsed().as_millis().try_into().ok();
-        record.process = None;
-        if !self
-            .anchor
-            .as_ref()
-            .is_some_and(|anchor| anchor.store.is_current())
-        {
-            self.anchor = None;
-            self.anchor = Anchor::open(&self.settings, &self.caller, WRITE_TIMEOUT).ok();
+        let elapsed = self.started.elapsed();
+        log::debug!("the connection ended after {elapsed:.1?}: {outcome:?}");
+        outcome.end(&mut self.entry.record, elapsed.as_millis().try_into().ok());
+        self.store = self.idle.take().and_then(IdleStore::take_back);
+        if self.store.is_none() {
+            let opened = Anchor::open(&self.settings, &self.caller, WRITE_TIMEOUT);
+            self.store = opened
+                .or_log("open the store again")
+                .map(|anchor| anchor.store);
         }
         self.save();
     }
 
-    /// Returns the anchor if it took the record.
-    fn save(&mut self) -> Option<&Anchor> {
-        if let Some(anchor) = &self.anchor {
-            anchor.store.set_timeout(WRITE_TIMEOUT);
-            match anchor.store.save_entry(&self.entry) {
-                Ok(()) => return Some(anchor),
+    /// Returns whether the store took the record. If not, the spool has it.
+    fn save(&mut self) -> bool {
+        if let Some(store) = &self.store {
+            store.set_timeout(WRITE_TIMEOUT);
+            match store.save_entry(&self.entry) {
+                Ok(()) if store.is_deferring() => {
+                    let path = self.settings.store.display();
+                    let message = format!("the store {path} is read-only here; the record waits");
+                    self.warning.say(&message);
+                    return false;
+                }
+                Ok(()) => return true,
                 Err(error) => self.warning.about_store(&error, &self.settings.store),
             }
         }
         if let Err(error) = spool::keep(&self.settings.store, &self.entry) {
             self.warning.say(&error.to_string());
         }
-        None
+        false
     }
 }
 
@@ -109,16 +107,19 @@ impl Warning {
     }
 
     pub fn say(&mut self, message: &str) {
+        log::debug!("{message}");
         if !std::mem::replace(&mut self.spent, true) {
             let line = format!("hermes-ssh: {}\n", text::line(message, 500));
-            let _ = std::io::stderr().write_all(line.as_bytes());
+            std::io::stderr().write_all(line.as_bytes()).or_log("warn");
         }
     }
 
     /// A lock needs no word: it passes, and the record waits.
     pub fn about_store(&mut self, error: &anyhow::Error, path: &Path) {
-        if !store::is_busy(error) {
-            self.say(&store::explain(error, path).unwrap_or_else(|| format!("{error:#}")));
+        if store::is_busy(error) {
+            log::debug!("the store is locked");
+            return;
         }
+        self.say(&store::explain(error, path).unwrap_or_else(|| format!("{error:#}")));
     }
 }

@@ -60,6 +60,14 @@ impl Current {
         }
     }
 
+    /// Stands for a session that cannot be told. Like a guess, it never displaces a real one.
+    pub fn unknown() -> Self {
+        Self {
+            source: Source::Guessed,
+            ..Self::fresh()
+        }
+    }
+
     /// What using this session now says about it.
     pub fn activity(&self) -> Activity {
         let (agent, first_hop) = match &self.source {
@@ -95,15 +103,16 @@ impl Anchor {
         };
         // A session that we first met as a guess is stored without its agent.
         let is_agents = session.agent.is_some() || self.store.plugin_state(&session.id).is_some();
-        let guessed = is_agents && !session.resumed;
-        Ok(Current {
-            id: session.id,
-            source: if guessed {
-                Source::Guessed
-            } else {
-                Source::Recent
-            },
-        })
+        let source = if is_agents && !session.resumed {
+            Source::Guessed
+        } else {
+            Source::Recent
+        };
+        if source == Source::Guessed && self.caller.in_agents_multiplexer {
+            return Ok(Current::unknown());
+        }
+        let id = session.id;
+        Ok(Current { id, source })
     }
 
     /// Every session that we or the plugin know, the one active last at the end.

@@ -1,8 +1,10 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
+mod deferred;
 mod errors;
 pub mod foreign;
 mod history;
+mod idle;
 mod installs;
 mod items;
 mod key;
@@ -20,7 +22,7 @@ pub mod spool;
 mod values;
 mod visits;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -33,6 +35,7 @@ use rusqlite::{Transaction, TransactionBehavior};
 use crate::context::{Masked, SessionId};
 #[allow(unused_imports)]
 pub use errors::{explain, is_busy, is_read_only};
+pub use idle::IdleStore;
 pub use installs::{Install, ShellFamily};
 pub use items::Item;
 pub use listing::Filter;
@@ -57,11 +60,15 @@ pub struct Store {
     on_shared_write: fn(&Path),
     /// The open transaction is a reason to exchange with PostgreSQL.
     wants_sync: Cell<bool>,
+    deferred: RefCell<deferred::Deferred>,
 }
 
 impl Store {
     /// Runs `work` as one transaction, or as part of the one that is open.
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_deferring() {
+            return self.write_later(work);
+        }
         ensure!(!self.read_only, errors::read_only());
         if !self.db.is_autocommit() {
             return work();

@@ -27,6 +27,17 @@ impl Store {
     pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
         let mut store = retry_while_busy(timeout, |left| Self::try_open(path, left))?;
         store.device = store.meta("device")?;
+        store.load_deferred();
+        Ok(store)
+    }
+
+    /// A stand-in for a store that cannot be opened. It knows only what waits in the spool,
+    /// and adds its writes there.
+    #[allow(dead_code)]
+    pub fn stand_in(path: &Path) -> Result<Self> {
+        let store = Self::in_memory(path, None)?;
+        store.load_deferred();
+        store.defer_writes();
         Ok(store)
     }
 
@@ -91,7 +102,7 @@ impl Store {
         }
     }
 
-    fn new(db: Connection, path: &Path) -> Self {
+    pub(super) fn new(db: Connection, path: &Path) -> Self {
         db.set_prepared_statement_cache_capacity(64);
         Self {
             db,
@@ -103,6 +114,7 @@ impl Store {
             sharing: false,
             on_shared_write: |_| {},
             wants_sync: false.into(),
+            deferred: Default::default(),
         }
     }
 

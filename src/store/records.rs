@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::deferred::Write;
 use super::key::Key;
 use super::{Store, now, time};
 use crate::context::{Masked, SessionId};
@@ -125,6 +126,9 @@ impl Record {
 impl Store {
     /// Adds a record, or ends the one with its `uid`. Doing so twice changes nothing.
     pub fn save(&self, record: &Record) -> Result<()> {
+        if self.is_deferring() {
+            return self.defer(Write::Record(record.clone().into()));
+        }
         let key = Key::Record(record.uid.clone());
         self.write(|| {
             let shared = match self.stored(&record.uid)? {

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::deferred::Write;
 use super::{Store, now, time};
 use crate::context::SessionId;
 
@@ -38,6 +39,9 @@ pub struct Activity {
 impl Store {
     /// Notes activity, and creates the session if the store lacks it.
     pub fn touch(&self, activity: &Activity) -> Result<()> {
+        if self.is_deferring() {
+            return self.defer(Write::Touch(activity.clone()));
+        }
         let now = now().as_microsecond();
         let time = activity.time.as_microsecond().min(now);
         self.write(|| {
@@ -70,6 +74,9 @@ impl Store {
 
     /// Makes a session the current one by a person's choice.
     pub fn resume(&self, activity: &Activity) -> Result<()> {
+        if self.is_deferring() {
+            return self.defer(Write::Resume(activity.clone()));
+        }
         self.write(|| {
             self.touch(activity)?;
             let resume = "UPDATE anchor_sessions SET resumed = 1 WHERE id = ?1";

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::deferred::Write;
 use super::key::Key;
 use super::{Store, now, time};
 use crate::context::Masked;
@@ -86,6 +87,31 @@ impl Store {
         key: &str,
         text: Option<&Masked>,
     ) -> Result<()> {
+        if !self.is_deferring() {
+            return self.set_value_at(scope, owner, key, text, now());
+        }
+        let old = self
+            .values(scope, owner)?
+            .into_iter()
+            .find(|old| old.key == key);
+        let floor = old.map_or(0, |old| old.changed.as_microsecond()) + 1;
+        self.defer(Write::Value {
+            scope: scope.name().to_owned(),
+            owner: owner.to_owned(),
+            key: key.to_owned(),
+            text: text.cloned(),
+            changed: now().max(time(floor)),
+        })
+    }
+
+    pub(super) fn set_value_at(
+        &self,
+        scope: Scope,
+        owner: &str,
+        key: &str,
+        text: Option<&Masked>,
+        changed: Timestamp,
+    ) -> Result<()> {
         self.write(|| {
             let item_key = Key::value(scope, owner, key);
             let old = self.register(scope, owner, key)?;
@@ -97,7 +123,7 @@ impl Store {
                 owner: owner.to_owned(),
                 key: key.to_owned(),
                 value: text.cloned(),
-                changed: now().max(time(floor)),
+                changed: changed.max(time(floor)),
                 device: self.device.clone(),
             };
             self.put_register(&register, shared)?;
@@ -138,12 +164,14 @@ impl Store {
         let query =
             "SELECT key, value, changed_at FROM anchor_values WHERE scope = ?1 AND owner = ?2
              ORDER BY changed_at, key";
-        self.rows(query, [scope.name(), owner], |row| {
+        let mut values = self.rows(query, [scope.name(), owner], |row| {
             Ok(Value {
                 key: row.get(0)?,
                 text: row.get(1)?,
                 changed: time(row.get(2)?),
             })
-        })
+        })?;
+        self.add_deferred_values(&mut values, (scope, owner));
+        Ok(values)
     }
 }

@@ -3,9 +3,9 @@
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{fs, io, thread};
+use std::{fs, io};
 
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signal::SigSet;
 
 /// Starts this program under `name`. It must call [`leave_parent`] first of all.
 pub fn start(name: &str, argument: &Path) -> io::Result<()> {
@@ -16,11 +16,8 @@ pub fn start(name: &str, argument: &Path) -> io::Result<()> {
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     let mut child = command.spawn()?;
-    // Without the wait, a long login would keep a zombie. No signal of ours may go to that thread.
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let waiter = thread::Builder::new().spawn(move || child.wait());
-    mask.thread_set_mask()?;
-    waiter.map(drop)
+    // Without the wait, a long login would keep a zombie.
+    super::signals::spawn_without_signals(move || child.wait()).map(drop)
 }
 
 /// Lets go of the parent's terminal, blocked signals and open files: whoever reads

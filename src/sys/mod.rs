@@ -1,6 +1,7 @@
 //! The operating system: processes, signals, files and names.
 //! The only place where `unsafe` is allowed.
 
+pub mod ancestry;
 pub mod byte_lock;
 pub mod debug;
 pub mod detached;

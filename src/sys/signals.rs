@@ -5,6 +5,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::thread::{self, JoinHandle};
 
 use nix::libc;
 use nix::sys::resource::{Resource, setrlimit};
@@ -49,6 +50,16 @@ impl Events {
     pub fn next(&self) -> io::Result<Signal> {
         Ok(self.watched.wait()?)
     }
+}
+
+/// Starts a thread that gets no signal, so that all stay with the thread that waits for them.
+pub fn spawn_without_signals<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let thread = thread::Builder::new().spawn(work);
+    mask.thread_set_mask()?;
+    thread
 }
 
 /// Whether `signal` is set to be ignored.

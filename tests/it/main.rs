@@ -12,4 +12,5 @@ mod proxy;
 mod recall;
 mod remote;
 mod store;
+mod waiting;
 mod wrapper;

@@ -60,6 +60,10 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         host.decision
             .cap(Level::None, "the settings cannot be read");
     }
+    if caller.in_agents_multiplexer && host.current.source == Source::Guessed {
+        host.decision
+            .cap(Level::None, "the multiplexer may be any agent's");
+    }
     host.context.session = session.unwrap_or(host.context.session);
     plan.delivery = Delivery::new(&host, resolved, &caller);
 
@@ -123,11 +127,7 @@ impl HostState {
         let mut decision = policy::decide(&settings.rules, target, false);
         let current = caller.session.clone().unwrap_or_else(|| {
             decision.cap(Level::None, "the store cannot be read");
-            // Like a guess, this must not displace the session that the store holds.
-            Current {
-                source: Source::Guessed,
-                ..Current::fresh()
-            }
+            Current::unknown()
         });
         Self {
             context: current.bare_context(),

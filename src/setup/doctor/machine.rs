@@ -62,6 +62,12 @@ pub fn check(paths: &Paths, caller: &Caller) -> (Vec<Finding>, Option<Anchor>) {
             "{waiting} files of records are waiting for the store"
         )));
     }
+    for file in spool::unreadable(&settings.store) {
+        findings.push(Finding::note(format!(
+            "{} could not be stored, and was set aside; you may delete it",
+            file.display()
+        )));
+    }
     (findings, opened.ok())
 }
 

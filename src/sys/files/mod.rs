@@ -110,15 +110,29 @@ pub fn runtime_dir() -> io::Result<PathBuf> {
     runtime_dir_in(Path::new("/tmp"))
 }
 
-fn runtime_dir_in(base: &Path) -> io::Result<PathBuf> {
-    // `$TMPDIR/hermes-ssh` belongs to Hermes; the user id keeps ours apart.
-    let path = base.join(format!("hermes-ssh-{}", geteuid()));
+/// Like [`runtime_dir`], within `base`.
+pub fn runtime_dir_in(base: &Path) -> io::Result<PathBuf> {
+    let path = runtime_path(base);
     // Under sudo it stays root's, as its sockets lead into root's connections.
     if let Err(error) = DirBuilder::new().mode(0o700).create(&path)
         && !path.exists()
     {
         return Err(error);
     }
+    check_private(path)
+}
+
+/// Like [`runtime_dir_in`], but it creates nothing.
+pub fn existing_runtime_dir_in(base: &Path) -> Option<PathBuf> {
+    check_private(runtime_path(base)).ok()
+}
+
+fn runtime_path(base: &Path) -> PathBuf {
+    // `$TMPDIR/hermes-ssh` belongs to Hermes; the user id keeps ours apart.
+    base.join(format!("hermes-ssh-{}", geteuid()))
+}
+
+fn check_private(path: PathBuf) -> io::Result<PathBuf> {
     let found = fs::symlink_metadata(&path)?;
     if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o077 != 0 {
         let problem = format!("{} is not private to this user", path.display());

@@ -4,6 +4,7 @@ mod agent;
 mod completions;
 mod connections;
 mod doctor;
+mod explain;
 mod fact;
 mod goal;
 mod install;
@@ -60,6 +61,7 @@ enum Command {
     Uninstall(uninstall::Uninstall),
     Doctor(doctor::Doctor),
     Connections(connections::Connections),
+    Explain(explain::Explain),
     Completions(completions::Completions),
     Manual(manual::Manual),
     #[command(flatten)]
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Uninstall(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Connections(command) => command.run(),
+        Command::Explain(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Manual(command) => command.run(),
         Command::Trail(command) => command.run(),

@@ -1,6 +1,88 @@
 //! What a shell command does, and where. Pure: no files, environment, clock or processes.
+//!
+//! `parse` reads the text, a `Walker` follows it to each simple command, and `run` hands that
+//! to the code or the rule that knows the program.
+#![allow(dead_code, unused_imports)]
 
+mod analysis;
+mod annotations;
+mod args;
+mod bodies;
+mod braces;
+mod code;
+mod copy;
+mod driver;
+mod effect;
+mod expand;
+mod files;
+mod launchers;
+mod lexer;
+mod parse;
+mod paths;
+mod redirect;
+mod remote;
+mod rules;
+mod run;
+mod sql;
 pub mod ssh_args;
+mod stream;
+mod syntax;
+mod text;
 mod transfer;
+mod walker;
 
+pub use analysis::{
+    Analysis, Destination, Direction, ExpansionMistake, HostWork, Kind, LocalExpansion, Reach,
+    Remote, Script, Transfer, Work,
+};
+pub use annotations::{Annotation, annotations};
+pub use bodies::{without_bodies, without_scripts};
+pub use driver::{DriverStep, driver};
+pub use effect::{AnchorCommand, Effect, TouchedPath};
 pub use transfer::is_transfer;
+
+use stream::Stream;
+use text::Text;
+use walker::Walker;
+
+/// Analyses a command that runs on this machine.
+pub fn analyse(command: &str) -> Analysis {
+    walk(command, &Stream::default()).analysis
+}
+
+/// Analyses text that a host's shell was given, with an input that is not known.
+/// In the result, `here` is that host.
+pub fn analyse_remote(command: &str) -> Analysis {
+    match driver(command) {
+        Some(step) => Analysis {
+            here: step.work(),
+            ..Analysis::default()
+        },
+        None => walk(command, &Stream::unknown()).analysis,
+    }
+}
+
+fn walk(command: &str, input: &Stream) -> Walker {
+    let text = Text::typed(&command[..parse::readable_length(command)]);
+    let followed = std::panic::catch_unwind(|| {
+        let mut walker = Walker::default();
+        walker.script(&text, input);
+        walker
+    });
+    // A fault in the parser must not stop anyone's ssh.
+    let mut walker = followed.unwrap_or_else(|_| {
+        let mut walker = Walker::default();
+        walker.gave_up = true;
+        walker
+    });
+    if walker.gave_up {
+        log::debug!(
+            "a command of {} bytes was not followed to its end",
+            command.len()
+        );
+        walker.documents.clear();
+        walker.unparsed(&text);
+    }
+    walker.analysis.nothing_else = walker.other_commands == 0;
+    walker
+}

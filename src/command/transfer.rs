@@ -1,33 +1,44 @@
 //! Remote commands that speak a program's protocol, not a person's intent.
 
+use super::args::{Args, is_listed};
+use super::paths::base_name;
+use super::stream::Stream;
+use super::text::Text;
+
+/// Each of the programs below has one of these in its name.
+const HINTS: &str = "scp git sftp hg svnserve borg unison docker rsync";
+
 /// Whether `command` is the far end of scp, sftp, rsync, git or their like.
 pub fn is_transfer(command: &str) -> bool {
-    let words: Vec<&str> = command.split_ascii_whitespace().collect();
-    (0..words.len()).any(|at| {
-        let program = words[at].rsplit('/').next().unwrap_or_default();
-        // Later in a command, a name alone may be only an argument: `which sftp-server`.
-        let leads = at == 0 || matches!(words[at - 1], "sudo" | "exec" | "&&");
-        let rest = &words[at + 1..];
-        let next = rest.first().copied().unwrap_or_default();
-        let mut flags = rest.iter().take(8).take_while(|word| word.starts_with('-'));
-        match program.trim_matches(['\'', '"']) {
-            "scp" => flags.any(|flag| matches!(*flag, "-t" | "-f" | "-pf" | "-pt" | "-qt")),
-            "git" => matches!(next, "upload-pack" | "receive-pack" | "upload-archive"),
-            "git-upload-pack"
-            | "git-receive-pack"
-            | "git-upload-archive"
-            | "git-annex-shell"
-            | "git-lfs-authenticate"
-            | "git-lfs-transfer" => leads || next.starts_with('\''),
-            "sftp-server" | "internal-sftp" => leads,
-            "hg" => rest.ends_with(&["serve", "--stdio"]),
-            "svnserve" => next == "-t",
-            "borg" => next == "serve",
-            "unison" => next == "-server",
-            "docker" => rest.ends_with(&["system", "dial-stdio"]),
-            other => other.contains("rsync") && next == "--server",
-        }
-    })
+    HINTS.split(' ').any(|hint| command.contains(hint))
+        && super::walk(command, &Stream::unknown()).serves_transfer
+}
+
+/// The same, for the words of one simple command.
+pub fn is_server(words: &[Text]) -> bool {
+    let words_only: Vec<&str> = words.iter().map(Text::as_str).collect();
+    let [program, args @ ..] = &words_only[..] else {
+        return false;
+    };
+    let first = args.first().copied().unwrap_or_default();
+    match base_name(program) {
+        "scp" => Args::ordered(&words[1..], "-c -D -F -i -J -l -o -P -S -X").has("-t -f"),
+        "git" => is_listed("upload-pack receive-pack upload-archive", first),
+        "git-upload-pack"
+        | "git-receive-pack"
+        | "git-upload-archive"
+        | "git-annex-shell"
+        | "git-lfs-authenticate"
+        | "git-lfs-transfer"
+        | "sftp-server"
+        | "internal-sftp" => true,
+        "hg" => args.ends_with(&["serve", "--stdio"]),
+        "svnserve" => first == "-t",
+        "borg" => first == "serve",
+        "unison" => first == "-server",
+        "docker" => args.ends_with(&["system", "dial-stdio"]),
+        other => other.contains("rsync") && first == "--server",
+    }
 }
 
 #[cfg(test)]
@@ -41,6 +52,10 @@ mod tests {
             "rsync --server --sender -e.LsfxCIvu . x",
             "mkdir -p d && sudo /opt/bin/rsync --server -e.L . d",
             "git-upload-pack 'repo.git'",
+            "scp -prt /tmp",
+            "cd /srv; sudo -u app nice -n 5 rsync --server -e.L . d",
+            "env LANG=C sh -c 'exec borg serve'",
+            "docker system dial-stdio",
             "/usr/lib/openssh/sftp-server",
         ] {
             assert!(is_transfer(transfer), "{transfer}");
@@ -49,6 +64,13 @@ mod tests {
             "scp file other:",
             "rsync -a a b",
             "git pull",
+            "ls -l /usr/bin/scp -t",
+            "echo scp -t",
+            "pgrep -f rsync --server",
+            "man git upload-pack",
+            "grep 'x && sftp-server' log",
+            "echo docker system dial-stdio",
+            "scp -i -t file other:",
             "which git-upload-pack",
             "ls -l /usr/lib/openssh/sftp-server",
         ] {

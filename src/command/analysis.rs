@@ -1,0 +1,216 @@
+//! What the analysis finds: the places that a command reaches, and what it does in each.
+
+use serde::{Deserialize, Serialize};
+
+use super::effect::Effect;
+use super::ssh_args::CommandLine;
+
+/// The most effects that are kept for one place. The kind counts them all.
+const MOST_EFFECTS: usize = 200;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Known to change nothing of note.
+    #[default]
+    Look,
+    /// Alters something, or is not recognised.
+    Change,
+    /// Removes data beyond recovery, or can take down the machine or the way in.
+    Destroy,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Look => "look",
+            Self::Change => "change",
+            Self::Destroy => "destroy",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        let kinds = [Self::Look, Self::Change, Self::Destroy];
+        kinds.into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    /// What happens on the machine whose shell was given the command.
+    pub here: Work,
+    /// One for each call that reaches another host. A hop follows the call that it goes through.
+    pub remotes: Vec<Remote>,
+    /// Whatever else runs here only feeds, filters or frames those calls.
+    pub nothing_else: bool,
+}
+
+/// What a command does in one place.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    pub kind: Kind,
+    /// In order, each once. A look has none.
+    pub effects: Vec<Effect>,
+}
+
+/// One call of ssh, or of a program that runs it.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub destination: Destination,
+    /// For a second hop: the index in `Analysis::remotes` of the call that it goes through.
+    pub through: Option<usize>,
+    /// `ssh`, `scp`, `rsync`, `mosh`, `docker` and so on.
+    pub program: String,
+    pub reach: Reach,
+    /// It leads to the wrapper, where that is on the PATH.
+    pub by_path: bool,
+    pub as_other_user: bool,
+    /// The remote command. What only running would tell stands as written, such as `$DIR`.
+    pub command: Option<String>,
+    /// `command` is exactly what ssh gets.
+    pub command_is_exact: bool,
+    pub script: Option<Script>,
+    pub work: Work,
+    pub local_expansions: Vec<LocalExpansion>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Destination {
+    /// As typed. `None` when only running the command would tell.
+    pub host: Option<String>,
+    pub user: Option<String>,
+    pub port: Option<u16>,
+    /// From `-o HostName`: where the connection really goes.
+    pub host_name: Option<String>,
+    /// From `-J` or `-o ProxyJump`.
+    pub jump: Option<String>,
+    /// `-F` was given.
+    pub has_config_file: bool,
+    /// `-o` set something that the fields above do not hold.
+    pub has_other_options: bool,
+    /// ssh's arguments. For a transfer, those that the program would give it.
+    pub line: CommandLine,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// A remote command, or a script for the login shell.
+    Command,
+    /// No command and no input: a login or a tunnel. It counts as a look.
+    Login,
+    Transfer(Transfer),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub direction: Direction,
+    pub remote_paths: Vec<String>,
+    pub local_paths: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Upload,
+    Download,
+    /// An sftp session whose commands are not in the text.
+    Unknown,
+}
+
+/// What is fed to a remote interpreter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Script {
+    /// Without the bodies of files. It is not masked.
+    Text(String),
+    /// The name of a piped or redirected file.
+    File(String),
+    /// Another program's output.
+    Unreadable,
+}
+
+/// A variable that expands before ssh runs, and was probably meant for the host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocalExpansion {
+    /// Without the `$`.
+    pub variable: String,
+    pub mistake: ExpansionMistake,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExpansionMistake {
+    /// The remote text assigns it.
+    AssignedRemotely,
+    /// A path to destroy starts with it, and the command does not set it.
+    StartsDestroyedPath,
+}
+
+/// All that a command does on one host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostWork {
+    /// `None` for the hosts that only running the command would tell.
+    pub host: Option<String>,
+    pub work: Work,
+}
+
+impl Analysis {
+    /// The remote calls, merged by the host's name, in the order of their first use.
+    pub fn by_host(&self) -> Vec<HostWork> {
+        let mut hosts: Vec<HostWork> = Vec::new();
+        for remote in &self.remotes {
+            let host = &remote.destination.host;
+            match hosts.iter_mut().find(|known| known.host == *host) {
+                Some(known) => known.work.merge(&remote.work),
+                None => hosts.push(HostWork {
+                    host: host.clone(),
+                    work: remote.work.clone(),
+                }),
+            }
+        }
+        hosts
+    }
+
+    /// Whether this machine is one of the places, and not only where ssh starts.
+    pub fn works_here(&self) -> bool {
+        self.remotes.is_empty() || !self.nothing_else || self.here.kind != Kind::Look
+    }
+}
+
+impl Work {
+    /// The effects' phrases. They are not masked.
+    pub fn phrases(&self) -> Vec<String> {
+        let effects = self.effects.iter();
+        effects.map(|effect| effect.phrase.clone()).collect()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for effect in &other.effects {
+            self.add(effect.clone());
+        }
+    }
+
+    pub(super) fn add(&mut self, effect: Effect) {
+        self.kind = self.kind.max(effect.kind);
+        let mut effects = self.effects.iter_mut();
+        if let Some(same) = effects.find(|known| known.phrase == effect.phrase) {
+            same.merge(effect);
+            return;
+        }
+        if self.effects.len() == MOST_EFFECTS {
+            // A long script must not crowd out what the guard looks for.
+            let weakest = (0..MOST_EFFECTS).rev();
+            let weakest = weakest.min_by_key(|at| self.effects[*at].weight());
+            match weakest {
+                Some(at) if self.effects[at].weight() < effect.weight() => self.effects.remove(at),
+                _ => return,
+            };
+        }
+        self.effects.push(effect);
+    }
+}
+
+impl Script {
+    pub fn is_readable(&self) -> bool {
+        matches!(self, Self::Text(_))
+    }
+}

@@ -1,0 +1,179 @@
+//! Takes the bodies of files, and scripts, out of a command.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::analysis::Script;
+use super::expand::leading_name;
+use super::parse::LONGEST;
+use super::stream::Stream;
+use super::text::Text;
+use super::walker::{Document, Walker};
+
+/// The command with `…` for each here-document or here-string that ends in a file.
+pub fn without_bodies(command: &str) -> Cow<'_, str> {
+    without(command, |document| document.is_body)
+}
+
+/// The same, also for each one that goes to a remote host.
+pub fn without_scripts(command: &str) -> Cow<'_, str> {
+    without(command, |document| document.is_body || document.is_remote)
+}
+
+fn without(command: &str, goes: fn(&Document) -> bool) -> Cow<'_, str> {
+    if !command.contains("<<") {
+        return Cow::Borrowed(command);
+    }
+    let ranges = if command.len() > LONGEST {
+        likely_documents(command)
+    } else {
+        let walker = super::walk(command, &Stream::default());
+        let documents = walker.documents.into_iter().filter(goes);
+        documents.map(|document| document.typed).collect()
+    };
+    if ranges.is_empty() {
+        return Cow::Borrowed(command);
+    }
+    let ranges = merged(ranges);
+    Cow::Owned(leave_out(command, |at| is_within(&ranges, at)))
+}
+
+/// Sorted, and without overlaps.
+fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    merged
+}
+
+fn is_within(ranges: &[Range<usize>], at: usize) -> bool {
+    let index = ranges.partition_point(|range| range.end <= at);
+    ranges.get(index).is_some_and(|range| range.contains(&at))
+}
+
+/// Puts one `…` for each run of characters whose offsets `goes` names.
+fn leave_out(text: &str, goes: impl Fn(usize) -> bool) -> String {
+    let mut kept = String::new();
+    let mut is_leaving_out = false;
+    for (at, character) in text.char_indices() {
+        let was_leaving_out = std::mem::replace(&mut is_leaving_out, goes(at));
+        if !is_leaving_out {
+            kept.push(character);
+        } else if !was_leaving_out {
+            kept.push('…');
+        }
+    }
+    kept
+}
+
+impl Walker {
+    /// Takes the bodies that were found since `first_document` out of the host's script.
+    pub fn drop_bodies_from_script(&mut self, text: &Text, first_document: usize) {
+        let Some(index) = self.shell.remote else {
+            return;
+        };
+        let Some(Script::Text(script)) = &mut self.analysis.remotes[index].script else {
+            return;
+        };
+        if script != text.as_str() {
+            return;
+        }
+        let found = self.documents[first_document..]
+            .iter()
+            .filter(|document| document.is_body);
+        let typed = merged(found.map(|document| document.typed.clone()).collect());
+        // A variable's value within a body was typed elsewhere, so go by a body's two ends.
+        let mut ranges = vec![None::<Range<usize>>; typed.len()];
+        for at in 0..text.len() {
+            let Some(origin) = text.typed_at(at) else {
+                continue;
+            };
+            if is_within(&typed, origin.start) {
+                let body = typed.partition_point(|range| range.end <= origin.start);
+                ranges[body].get_or_insert(at..at).end = at + 1;
+            }
+        }
+        let mut ranges: Vec<_> = ranges.into_iter().flatten().collect();
+        if self.gave_up {
+            ranges.extend(likely_documents(text));
+        }
+        let ranges = merged(ranges);
+        *script = leave_out(text, |at| is_within(&ranges, at));
+    }
+
+    /// Takes all that looks like a here-document in text that is not followed for a body.
+    pub fn assume_bodies(&mut self, text: &Text) {
+        for range in likely_documents(text) {
+            if let Some(id) = self.document(text, range) {
+                self.documents[usize::from(id)].is_body = true;
+            }
+        }
+    }
+
+    /// An argument may be shell text that the program runs.
+    pub fn unfollowed_arguments(&mut self, args: &[Text]) {
+        for word in args {
+            if word.contains("<<") && word.contains(['\n', '>']) {
+                self.assume_bodies(word);
+            }
+        }
+    }
+}
+
+/// Finds here-documents and here-strings without parsing, at any depth of quoting.
+fn likely_documents(text: &str) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut at = 0;
+    while let Some(found) = text[at..].find("<<") {
+        let line_end = end_of_line(text, at + found);
+        let mut end = line_end;
+        for (offset, _) in text[at + found..line_end].match_indices("<<") {
+            let after = at + found + offset + 2;
+            if text[after..].starts_with('<') {
+                // A quoted string may go on over lines, and where it ends is not known.
+                let start = text.len() - text[after + 1..].trim_start_matches(' ').len();
+                let is_open = ['"', '\'']
+                    .iter()
+                    .any(|quote| text[start..line_end].matches(*quote).count() % 2 == 1);
+                end = if is_open { text.len() } else { end };
+                ranges.push(start..end);
+                break;
+            }
+            let tag = leading_name(
+                text[after..line_end].trim_start_matches(['-', ' ', '\t', '\'', '"', '\\']),
+            );
+            if end < text.len() && !tag.starts_with(|c: char| c.is_ascii_digit()) {
+                let body = body_after(text, end + 1, tag);
+                end = end_of_line(text, (body.end + 1).min(text.len()));
+                ranges.push(body);
+            }
+        }
+        at = end;
+    }
+    ranges
+}
+
+fn end_of_line(text: &str, at: usize) -> usize {
+    let rest = text.as_bytes()[at..].iter();
+    at + rest.take_while(|byte| **byte != b'\n').count()
+}
+
+/// From `start` to the line that holds only `tag`, or to the end.
+fn body_after(text: &str, start: usize, tag: &str) -> Range<usize> {
+    let mut at = start;
+    for line in text[start..].split_inclusive('\n') {
+        let bare = line
+            .trim_start_matches('\t')
+            .trim_end_matches(['\n', '\'', '"', ')']);
+        if bare == tag && !tag.is_empty() {
+            return start..at - 1;
+        }
+        at += line.len();
+    }
+    start..text.len()
+}

@@ -1,0 +1,334 @@
+//! scp, rsync, sftp and ssh-copy-id.
+
+use super::analysis::{Direction, Kind, Reach, Script, Transfer};
+use super::args::{Args, is_listed};
+use super::effect::Effect;
+use super::paths::{self, base_name, destroy_if};
+use super::remote::{command_line, ssh_options};
+use super::ssh_args::CommandLine;
+use super::stream::{Content, Stream};
+use super::text::Text;
+use super::walker::Walker;
+
+const SCP_VALUES: &str = "-c -D -F -i -J -l -o -P -S -X";
+const SFTP_VALUES: &str = "-B -b -c -D -F -i -J -l -o -P -R -S -s -X";
+const RSYNC_VALUES: &str = "-e -f -B -T -M --rsh --exclude --include --exclude-from --include-from \
+    --files-from --filter --rsync-path --chown --chmod --bwlimit --timeout --port --link-dest \
+    --backup-dir --suffix --log-file --partial-dir --temp-dir --max-size --min-size --out-format \
+    --compare-dest --password-file --max-delete --info";
+
+/// A file on this machine or another.
+struct Location {
+    /// As ssh would be given it.
+    destination: Option<String>,
+    path: String,
+}
+
+impl Location {
+    fn of(word: &str) -> Self {
+        if let Some(uri) = word.strip_prefix("scp://").or(word.strip_prefix("sftp://")) {
+            let (authority, path) = uri.split_once('/').unwrap_or((uri, ""));
+            return Self::remote(format!("ssh://{authority}"), path);
+        }
+        let bracketed = word.split_once("]:").filter(|(host, _)| host.contains('['));
+        match bracketed.or(word.split_once(':')) {
+            // `host::module` and `rsync://` do not use ssh.
+            Some((host, path))
+                if !host.is_empty()
+                    && !host.contains('/')
+                    && !path.starts_with(':')
+                    && host != "rsync" =>
+            {
+                Self::remote(host.replace('[', ""), path)
+            }
+            _ => Self {
+                destination: None,
+                path: word.to_owned(),
+            },
+        }
+    }
+
+    fn remote(destination: String, path: &str) -> Self {
+        Self {
+            destination: Some(destination),
+            path: if path.is_empty() { "~/" } else { path }.to_owned(),
+        }
+    }
+}
+
+/// The host in the arguments of a copy that could not be parsed.
+pub fn likely_destination(args: &[Text]) -> Option<CommandLine> {
+    let destination = args
+        .iter()
+        .rev()
+        .find_map(|word| Location::of(word).destination)?;
+    Some(line_to(&[], &destination))
+}
+
+fn line_to(options: &[Text], destination: &str) -> CommandLine {
+    command_line(&[options, &[Text::new("--"), Text::new(destination)]].concat())
+}
+
+/// The options that scp and sftp pass on to ssh.
+fn passed_options(args: &Args) -> Vec<Text> {
+    let mut options = Vec::new();
+    for (name, value) in &args.options {
+        if let Some(value) = value
+            && is_listed("-F -i -J -o -P", name)
+        {
+            options.extend([Text::new(&name.replace('P', "p")), value.clone()]);
+        }
+    }
+    options
+}
+
+fn transfer(direction: Direction, remote_paths: Vec<String>, local_paths: Vec<String>) -> Reach {
+    Reach::Transfer(Transfer {
+        direction,
+        remote_paths,
+        local_paths,
+    })
+}
+
+impl Walker {
+    /// scp or rsync. `None` if it names no source and target.
+    pub fn copy(&mut self, program: &str, words: &[Text]) -> Option<Stream> {
+        let is_rsync = program == "rsync";
+        let args = Args::new(words, if is_rsync { RSYNC_VALUES } else { SCP_VALUES });
+        if args.has(if is_rsync {
+            "--server --daemon"
+        } else {
+            "-t -f"
+        }) {
+            return None;
+        }
+        let options = if is_rsync {
+            ssh_options(args.value("-e --rsh"))
+        } else {
+            passed_options(&args)
+        };
+        let mut sources: Vec<Location> = args
+            .operands()
+            .iter()
+            .map(|word| Location::of(word))
+            .collect();
+        let only_lists = is_rsync && (sources.len() == 1 || args.has("-n --dry-run --list-only"));
+        let target = if sources.len() == 1 {
+            Location::of(".")
+        } else {
+            sources.pop()?
+        };
+        let moves = args.has("--remove-source-files") && !only_lists;
+        let calls = self.analysis.remotes.len();
+        for source in &sources {
+            let Some(destination) = &source.destination else {
+                if moves {
+                    self.moved_away(&source.path);
+                }
+                continue;
+            };
+            let reach = transfer(
+                Direction::Download,
+                vec![source.path.clone()],
+                vec![target.path.clone()],
+            );
+            self.on_host(
+                program,
+                line_to(&options, destination),
+                reach,
+                |walker, _| {
+                    if moves {
+                        walker.moved_away(&source.path);
+                    }
+                    Stream::default()
+                },
+            );
+        }
+        let deletes = args
+            .options
+            .iter()
+            .any(|(name, _)| name.starts_with("--del"));
+        if let Some(destination) = &target.destination {
+            let local_paths = sources.iter().map(|source| source.path.clone()).collect();
+            let reach = transfer(Direction::Upload, vec![target.path.clone()], local_paths);
+            self.on_host(
+                program,
+                line_to(&options, destination),
+                reach,
+                |walker, _| {
+                    if !only_lists {
+                        walker.received("uploaded", &target.path, &sources, deletes);
+                    }
+                    Stream::default()
+                },
+            );
+        } else if !only_lists {
+            let is_download = self.analysis.remotes.len() > calls;
+            self.received(
+                if is_download { "downloaded" } else { "wrote" },
+                &target.path,
+                &sources,
+                deletes,
+            );
+        }
+        if self.analysis.remotes.len() == calls {
+            self.count_command();
+        }
+        Some(Stream::unknown())
+    }
+
+    fn moved_away(&mut self, path: &str) {
+        let path = self.path(path);
+        self.add(Effect::change(&format!("moved {path} away")).removing(&path));
+    }
+
+    fn received(&mut self, verb: &str, target: &str, sources: &[Location], deletes: bool) {
+        let target = self.path(target);
+        let mut effect = Effect::change(&format!("{verb} {target}")).writing(&target);
+        if target.ends_with('/') {
+            for source in sources
+                .iter()
+                .filter(|source| !source.path.ends_with(['/', '.']))
+                .take(32)
+            {
+                effect = effect.writing(&format!("{target}{}", base_name(&source.path)));
+            }
+        }
+        self.add(effect);
+        if deletes {
+            let kind = destroy_if(!paths::is_temporary(&target));
+            self.add(
+                Effect::new(kind, &format!("deleted other files in {target}")).writing(&target),
+            );
+        }
+    }
+
+    pub fn sftp(&mut self, words: &[Text], input: &Stream) -> Option<Stream> {
+        let args = Args::new(words, SFTP_VALUES);
+        let typed = args.operand(0)?;
+        let location = Location::of(typed);
+        let line = line_to(
+            &passed_options(&args),
+            location.destination.as_deref().unwrap_or(typed),
+        );
+        let batch = match args.value("-b") {
+            Some(file) if !is_listed("- /dev/stdin", file) => Content::File(file.to_string()),
+            _ => self.send(input).content,
+        };
+        let mut found = Transfer {
+            direction: Direction::Download,
+            remote_paths: Vec::new(),
+            local_paths: Vec::new(),
+        };
+        let mut downloads = Vec::new();
+        self.on_host("sftp", line, Reach::Login, |walker, index| {
+            let mut script = None;
+            match &batch {
+                Content::Text(text) => {
+                    if location.destination.is_some() {
+                        walker.shell.folder = Some(location.path.clone());
+                    }
+                    for command in text.lines() {
+                        walker.sftp_command(command, &mut found, &mut downloads);
+                    }
+                    script = Some(Script::Text(text.to_string()));
+                }
+                Content::Nothing if location.destination.is_some() => {
+                    found.remote_paths.push(location.path.clone());
+                    downloads.push(
+                        args.operand(1)
+                            .map_or(base_name(&location.path), |path| path)
+                            .to_owned(),
+                    );
+                }
+                other => {
+                    found.direction = Direction::Unknown;
+                    walker.ran("sftp");
+                    script = match other {
+                        Content::File(name) => Some(Script::File(name.clone())),
+                        Content::Nothing => None,
+                        _ => Some(Script::Unreadable),
+                    };
+                }
+            }
+            found.local_paths.extend(downloads.iter().cloned());
+            walker.analysis.remotes[index].reach = Reach::Transfer(found);
+            walker.analysis.remotes[index].script = script;
+            Stream::default()
+        });
+        for path in downloads {
+            self.received("downloaded", &path, &[], false);
+        }
+        Some(Stream::unknown())
+    }
+
+    fn sftp_command(&mut self, command: &str, found: &mut Transfer, downloads: &mut Vec<String>) {
+        let words = shlex::split(command.trim_start_matches([' ', '-', '@'])).unwrap_or_default();
+        let words: Vec<&str> = words
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !word.starts_with('-'))
+            .collect();
+        match words[..] {
+            ["put" | "mput" | "reput", local, ref remote @ ..] => {
+                let remote = remote.first().copied().unwrap_or(base_name(local));
+                found.direction = Direction::Upload;
+                found.local_paths.push(local.to_owned());
+                found.remote_paths.push(self.path(remote));
+                self.received("uploaded", remote, &[Location::of(local)], false);
+            }
+            ["get" | "mget" | "reget", remote, ref local @ ..] => {
+                found.remote_paths.push(self.path(remote));
+                downloads.push(
+                    local
+                        .first()
+                        .copied()
+                        .unwrap_or(base_name(remote))
+                        .to_owned(),
+                );
+            }
+            [verb, ..]
+                if is_listed(
+                    "cd rm rmdir mkdir rename chmod chown chgrp ln symlink cp",
+                    verb,
+                ) =>
+            {
+                let mut words: Vec<Text> = words.iter().map(|word| Text::new(word)).collect();
+                words[0] = Text::new(&verb.replace("rename", "mv").replace("symlink", "ln"));
+                self.run(&words, &Stream::default());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn copy_id(&mut self, words: &[Text]) -> Option<Stream> {
+        let args = Args::new(words, "-i -p -o -F -t");
+        let destination = args.operands().pop().or(args.value("-i"))?;
+        let mut options = passed_options(&args);
+        if let Some(port) = args.value("-p") {
+            options.extend([Text::new("-p"), port.clone()]);
+        }
+        let path = args
+            .value("-t")
+            .map_or("~/.ssh/authorized_keys", |path| path);
+        let keys = args
+            .values("-i")
+            .iter()
+            .map(|key| key.to_string())
+            .collect();
+        let reach = transfer(Direction::Upload, vec![path.to_owned()], keys);
+        Some(self.on_host(
+            "ssh-copy-id",
+            line_to(&options, destination),
+            reach,
+            |walker, _| {
+                if !args.has("-n") {
+                    walker.add(
+                        Effect::new(Kind::Change, &format!("added a key to {path}")).writing(path),
+                    );
+                }
+                Stream::unknown()
+            },
+        ))
+    }
+}

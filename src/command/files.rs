@@ -1,0 +1,404 @@
+//! The programs whose kind depends on the files that they are given.
+
+use super::analysis::Kind;
+use super::args::{Args, is_listed, matches_any};
+use super::effect::Effect;
+use super::paths::{self, Writing, base_name, destroy_if};
+use super::stream::{Content, Stream};
+use super::text::Text;
+use super::walker::Walker;
+
+impl Walker {
+    /// `None` if it is not one of these programs.
+    pub fn file_program(&mut self, name: &str, words: &[Text], input: &Stream) -> Option<Stream> {
+        if matches!(words, [only] if is_listed("--help --version", only)) {
+            return None;
+        }
+        match name {
+            "cat" => return Some(cat(words, input)),
+            "ls" => return Some(list(words)),
+            "find" | "gfind" => return Some(self.find(words)),
+            "tee" | "sponge" => return Some(self.tee(words, input)),
+            "sed" | "gsed" => self.sed(words, input),
+            "awk" | "gawk" | "mawk" | "nawk" => self.awk(words, input),
+            "dd" => self.dd(words, input),
+            "rm" | "unlink" => self.rm(words),
+            "cp" | "mv" | "install" | "ln" => self.place(name, words, input),
+            "truncate" => self.truncate(words),
+            "chmod" | "chown" | "chgrp" => self.permissions(name, words),
+            "apply_patch" | "applypatch" => self.apply_patch(words, input),
+            _ => return None,
+        }
+        Some(input.filtered())
+    }
+
+    fn tee(&mut self, words: &[Text], input: &Stream) -> Stream {
+        let args = Args::new(words, "");
+        for file in args.operands() {
+            if !paths::is_stream(file) {
+                self.ends_in_file(input);
+            }
+            self.write(
+                file,
+                if args.has("-a --append") {
+                    Writing::Append
+                } else {
+                    Writing::Replace
+                },
+            );
+        }
+        input.clone()
+    }
+
+    fn dd(&mut self, words: &[Text], input: &Stream) {
+        let is_wipe = words
+            .iter()
+            .any(|word| is_listed("if=/dev/zero if=/dev/urandom if=/dev/null", word));
+        for word in words.iter().filter(|word| word.starts_with("of=")) {
+            let file = word.after(3);
+            self.ends_in_file(input);
+            self.write(
+                &file,
+                if is_wipe && paths::is_precious(&file) && !paths::is_disk(&file) {
+                    Writing::Empty
+                } else {
+                    Writing::Replace
+                },
+            );
+        }
+    }
+
+    fn rm(&mut self, words: &[Text]) {
+        let args = Args::new(words, "");
+        if args.positions.is_empty() {
+            self.ran("rm");
+        }
+        for file in args.operands() {
+            self.remove(file, args.has("-r -R --recursive"));
+        }
+    }
+
+    fn truncate(&mut self, words: &[Text]) {
+        let args = Args::new(words, "-s --size -r --reference");
+        let empties = args
+            .value("-s --size")
+            .is_some_and(|size| size.as_str() == "0");
+        for file in args.operands() {
+            self.write(
+                file,
+                if empties {
+                    Writing::Empty
+                } else {
+                    Writing::Append
+                },
+            );
+        }
+    }
+
+    /// Copies, moves or links.
+    fn place(&mut self, name: &str, words: &[Text], input: &Stream) {
+        let values = if name == "install" {
+            "-t --target-directory -m -o -g --mode --owner --group"
+        } else {
+            "-t --target-directory -S"
+        };
+        let args = Args::new(words, values);
+        let mut sources = args.operands();
+        if name == "install" && args.has("-d") {
+            for folder in sources {
+                let folder = self.path(folder);
+                self.add(Effect::change(&format!("created {folder}")).writing(&folder));
+            }
+            return;
+        }
+        let folder = args.value("-t --target-directory");
+        let Some(target) = folder.or_else(|| sources.pop()) else {
+            return self.ran(name);
+        };
+        if sources.iter().any(|source| paths::is_stream(source)) {
+            self.ends_in_file(input);
+        }
+        let is_folder = folder.is_some() || sources.len() > 1 || target.ends_with('/');
+        if sources.is_empty() {
+            self.ran(name);
+        }
+        for source in sources {
+            let mut file = target.clone();
+            if is_folder {
+                file = Text::new(&format!(
+                    "{}/{}",
+                    target.trim_end_matches('/'),
+                    base_name(source)
+                ));
+            }
+            let (from, to) = (self.path(source), self.path(&file));
+            match name {
+                "mv" if to == "/dev/null" => self.remove(source, true),
+                "mv" => {
+                    let kind = destroy_if(
+                        paths::is_vital(&from) && !paths::is_vital(&to)
+                            || paths::is_system_root(&from),
+                    );
+                    self.add(
+                        Effect::new(kind, &format!("moved {from} to {to}"))
+                            .writing(&to)
+                            .removing(&from),
+                    );
+                }
+                "ln" => self.add(Effect::change(&format!("linked {to}")).writing(&to)),
+                _ if from == "/dev/null" => self.write(&file, Writing::Empty),
+                _ if paths::is_disk(&to) => self.write(&file, Writing::Replace),
+                _ => self.add(Effect::change(&format!("wrote {to}")).writing(&to)),
+            }
+        }
+    }
+
+    fn permissions(&mut self, name: &str, words: &[Text]) {
+        let args = Args::new(words, "");
+        // `chmod -x` has its mode among the options.
+        let has_mode_option = name == "chmod" && args.has("-r -w -x") || args.has("--reference");
+        let operands = args.operands();
+        let (mode, files) = operands.split_at(usize::from(!has_mode_option).min(operands.len()));
+        let locks = name == "chmod"
+            && mode
+                .iter()
+                .any(|mode| is_listed("0 000 0000 777 0777 a-rwx", mode));
+        let what = if name == "chmod" { "mode" } else { "owner" };
+        if files.is_empty() {
+            self.ran(name);
+        }
+        for file in files {
+            let path = self.path(file);
+            let is_whole = paths::is_system_root(&path) && (locks || args.has("-R --recursive"));
+            let is_fatal = is_whole || locks && (paths::is_vital(&path) || paths::is_way_in(&path));
+            self.add(
+                Effect::new(
+                    destroy_if(is_fatal),
+                    &format!("changed the {what} of {path}"),
+                )
+                .writing(&path),
+            );
+        }
+    }
+
+    fn apply_patch(&mut self, words: &[Text], input: &Stream) {
+        self.ends_in_file(input);
+        self.ends_in_file(&Stream::of(Content::Text(Text::join(words, ""))));
+        let patch = words.first().or(input.text()).map_or("", Text::as_str);
+        let mut is_read = false;
+        for line in patch.lines() {
+            match line.split_once(": ") {
+                Some(("*** Add File" | "*** Update File" | "*** Move to", file)) => {
+                    self.write(&Text::new(file.trim()), Writing::Append);
+                }
+                Some(("*** Delete File", file)) => self.remove(&Text::new(file.trim()), false),
+                _ => continue,
+            }
+            is_read = true;
+        }
+        if !is_read {
+            self.ran("apply_patch");
+        }
+    }
+
+    fn sed(&mut self, words: &[Text], input: &Stream) {
+        // What follows `-i` in its word is a suffix for backups.
+        let words: Vec<Text> = words
+            .iter()
+            .filter(|word| !word.is_empty())
+            .map(|word| {
+                if word.starts_with("-i") {
+                    word.slice(0..2)
+                } else {
+                    word.clone()
+                }
+            })
+            .collect();
+        let args = Args::new(&words, "-e -f -l --expression --file");
+        let mut files = args.operands();
+        let mut scripts = args.values("-e --expression");
+        if !args.has("-e -f --expression --file") && !files.is_empty() {
+            scripts.push(files.remove(0));
+        }
+        if args.has("-i -I --in-place") {
+            self.ends_in_file(input);
+            if files.is_empty() {
+                self.ran("sed");
+            }
+            for file in files {
+                self.write(file, Writing::Append);
+            }
+        } else if args.has("-f --file") || scripts.iter().any(|script| sed_has_effects(script)) {
+            self.ends_in_file(input);
+            self.ran("sed");
+        }
+    }
+
+    fn awk(&mut self, words: &[Text], input: &Stream) {
+        let args = Args::ordered(words, "-F -v -f -i --file --include");
+        let operands = args.operands();
+        if args.has("-i --include") && operands.len() > 1 {
+            for file in &operands[1..] {
+                self.write(file, Writing::Append);
+            }
+        } else if args.has("-f --file")
+            || operands
+                .first()
+                .is_some_and(|program| awk_has_effects(program))
+        {
+            self.ends_in_file(input);
+            self.ran("awk");
+        }
+    }
+
+    fn find(&mut self, words: &[Text]) -> Stream {
+        let words: Vec<&Text> = words
+            .iter()
+            .skip_while(|word| is_listed("-H -L -P -E -x", word))
+            .collect();
+        let roots = words
+            .iter()
+            .take_while(|word| !word.starts_with(['-', '(', '!']))
+            .count();
+        let (roots, tests) = words.split_at(roots);
+        let found = found_files(roots, tests);
+        let only_empty = tests.iter().any(|test| is_listed("-empty -xtype", test));
+        let names = Stream::of(Content::Names(found[0].clone()));
+        let mut rest = tests;
+        let mut is_listing = found.len() == 1;
+        while let Some((action, after)) = rest.split_first() {
+            rest = after;
+            match action.as_str() {
+                "-delete" if only_empty => self.add(Effect::new(
+                    Kind::Change,
+                    &format!("removed empty files in {}", found[0].as_str()),
+                )),
+                "-delete" => found.iter().for_each(|pattern| self.remove(pattern, false)),
+                "-fprint" | "-fprint0" | "-fprintf" | "-fls" => after
+                    .iter()
+                    .take(1)
+                    .for_each(|file| self.write(file, Writing::Replace)),
+                "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                    let command: Vec<Text> = after
+                        .iter()
+                        .take_while(|word| !is_listed("; +", word))
+                        .map(|word| (*word).clone())
+                        .collect();
+                    rest = &after[command.len()..];
+                    is_listing = false;
+                    for pattern in &found {
+                        self.run_for_items(
+                            &command,
+                            Some("{}"),
+                            true,
+                            &Stream::of(Content::Names(pattern.clone())),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        if is_listing { names } else { Stream::unknown() }
+    }
+}
+
+/// For each folder that find is given, a pattern for what it finds there.
+fn found_files(roots: &[&Text], tests: &[&Text]) -> Vec<Text> {
+    let is_narrow = !tests.iter().any(|test| is_listed("! -not -o -or", test));
+    let name = tests
+        .windows(2)
+        .find(|pair| is_narrow && is_listed("-name -iname", pair[0]));
+    let name = name.map_or("*", |pair| pair[1].as_str());
+    // One name may be found in many folders.
+    let middle = if name.contains('*') { "" } else { "*/" };
+    let mut roots: Vec<&str> = roots
+        .iter()
+        .take(16)
+        .map(|root| root.trim_end_matches('/'))
+        .collect();
+    if roots.is_empty() {
+        roots.push(".");
+    }
+    roots
+        .iter()
+        .map(|root| Text::new(&format!("{root}/{middle}{name}")))
+        .collect()
+}
+
+fn cat(words: &[Text], input: &Stream) -> Stream {
+    let args = Args::new(words, "");
+    match args.operands()[..] {
+        _ if !args.options.is_empty() => input.filtered(),
+        [] => input.clone(),
+        [file] if is_listed("- /dev/stdin", file) => input.clone(),
+        [file] => Stream::of(Content::File(file.to_string())),
+        _ => input.filtered(),
+    }
+}
+
+fn list(words: &[Text]) -> Stream {
+    match Args::new(words, "").operands()[..] {
+        [pattern] if pattern.contains('*') => Stream::of(Content::Names(pattern.clone())),
+        _ => Stream::unknown(),
+    }
+}
+
+/// Whether a sed script has a `w` or `e` command, or such a flag on `s`.
+fn sed_has_effects(script: &str) -> bool {
+    let mut characters = script.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            'w' | 'W' | 'e' => return true,
+            '/' => skip_past(&mut characters, '/'),
+            '\\' | 's' | 'y' => {
+                let delimiter = characters.next().unwrap_or('/');
+                skip_past(&mut characters, delimiter);
+                if character != '\\' {
+                    skip_past(&mut characters, delimiter);
+                }
+            }
+            'a' | 'i' | 'c' | 'r' | '#' => skip_past(&mut characters, '\n'),
+            ':' | 'b' | 't' | 'T' => drop(characters.find(|c| matches!(c, ';' | '\n'))),
+            _ => {}
+        }
+    }
+    false
+}
+
+fn skip_past(characters: &mut std::str::Chars, end: char) {
+    while let Some(character) = characters.next() {
+        if character == end {
+            return;
+        }
+        if character == '\\' {
+            characters.next();
+        }
+    }
+}
+
+/// Whether an awk program runs a command, or prints to a file or a pipe.
+fn awk_has_effects(program: &str) -> bool {
+    let program = program.replace("\"/dev/stderr\"", "").replace("||", "");
+    let mut code = String::new();
+    let mut characters = program.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => {
+                skip_past(&mut characters, '"');
+                code.push('"');
+            }
+            other => code.push(other),
+        }
+    }
+    let redirects = code
+        .split([';', '}', '\n'])
+        .filter_map(|statement| statement.split_once("print"))
+        .any(|(_, printed)| {
+            let mut depth = 0;
+            printed.trim_end().trim_end_matches('>').chars().any(|c| {
+                depth += i32::from(c == '(') - i32::from(c == ')');
+                depth <= 0 && matches!(c, '>' | '|')
+            })
+        });
+    redirects || matches_any("*system(* *|*getline*", &code.replace(' ', ""))
+}

@@ -1,0 +1,222 @@
+//! Programs that run text or other programs in ways that a rule cannot say.
+
+use std::rc::Rc;
+
+use super::analysis::Script;
+use super::args::{Args, is_listed, matches_any};
+use super::expand::leading_name;
+use super::stream::{Content, Stream};
+use super::text::Text;
+use super::walker::Walker;
+
+const SHELLS: &str = "sh bash zsh dash ksh ash mksh rbash fish csh tcsh";
+/// Files that are sourced to set variables.
+const SETTINGS: &str = "*/activate *.env */.env.* .env.* *os-release *lsb-release *profile *.bashrc \
+    *.zshrc */env */nvm.sh /etc/profile.d/* /etc/default/* *openrc *openrc.sh";
+
+impl Walker {
+    pub fn launcher(&mut self, name: &str, args: &[Text], input: &Stream) -> Option<Stream> {
+        Some(match name {
+            "xargs" => self.xargs(args, input),
+            "parallel" => self.parallel(args, input),
+            "source" | "." => self.source(args, input),
+            _ if is_listed(SHELLS, name) => self.shell_program(name, args, input),
+            _ => return None,
+        })
+    }
+
+    /// Runs a command that may start with assignments, as after `env` or `sudo`.
+    pub fn run_with_assignments(&mut self, mut words: &[Text], input: &Stream) -> Stream {
+        while let Some((word, rest)) = words.split_first() {
+            let name = leading_name(word);
+            if word.as_str() == "-" {
+                self.shell.other_path = true;
+            } else if word[name.len()..].starts_with('=') {
+                self.shell.other_path |= name == "PATH";
+                let value = Rc::from([word.after(name.len() + 1)]);
+                self.shell.variables.insert(name.to_owned(), Some(value));
+            } else {
+                break;
+            }
+            words = rest;
+        }
+        self.run(words, input)
+    }
+
+    fn shell_program(&mut self, name: &str, words: &[Text], input: &Stream) -> Stream {
+        let args = Args::ordered(words, "-o -O --rcfile --init-file");
+        if args.has("-n --version --help") {
+            self.count_command();
+            return Stream::unknown();
+        }
+        let operands = args.words_from(0);
+        match operands.split_first() {
+            Some((text, rest)) if args.has("-c") => self.subshell(|walker| {
+                walker.shell.arguments = rest.get(1..).map(Rc::from);
+                walker.shell_text(text, input)
+            }),
+            Some((file, _)) if !args.has("-s") && !is_listed("- /dev/stdin", file) => {
+                self.count_command();
+                self.ran(if file.starts_with("/dev/fd/") {
+                    "a script"
+                } else {
+                    file
+                });
+                input.filtered()
+            }
+            _ => self.subshell(|walker| {
+                walker.shell.arguments = Some(Rc::from(operands));
+                walker.shell_input(name, input)
+            }),
+        }
+    }
+
+    /// Follows text that a new shell is given as its command.
+    pub fn shell_text(&mut self, text: &Text, input: &Stream) -> Stream {
+        if is_substitution(text) {
+            self.note_script(&Stream::unknown(), true);
+            self.count_command();
+            self.ran("a script");
+            return input.filtered();
+        }
+        self.script(text, input)
+    }
+
+    /// Follows a shell that reads its commands from `input`.
+    pub fn shell_input(&mut self, name: &str, input: &Stream) -> Stream {
+        self.note_script(input, true);
+        if let Some(text) = input.text() {
+            let first_document = self.documents.len();
+            let output = self.shell_text(text, &Stream::default());
+            self.drop_bodies_from_script(text, first_document);
+            return output;
+        }
+        self.unread_script(name, input);
+        Stream::unknown()
+    }
+
+    /// Notes an interpreter whose input is not in the command.
+    pub fn unread_script(&mut self, name: &str, input: &Stream) {
+        self.count_command();
+        // A here-document that was filtered on its way may hold the bodies of files.
+        self.ends_in_file(input);
+        match &input.content {
+            Content::File(file) => self.ran(file),
+            Content::Nothing => self.ran(name),
+            _ => self.ran(&format!("a {name} script")),
+        }
+    }
+
+    /// Keeps an interpreter's input as the host's script. The outermost one counts.
+    pub fn note_script(&mut self, input: &Stream, is_shell: bool) {
+        let Some(index) = self.shell.remote else {
+            return;
+        };
+        let script = match &input.content {
+            Content::Text(text) if is_substitution(text) => Script::Unreadable,
+            Content::Text(text) if input.is_sent || !input.documents.is_empty() => {
+                Script::Text(text.to_string())
+            }
+            Content::File(name) if input.is_sent => Script::File(name.clone()),
+            Content::Unknown | Content::Names(_) if input.is_sent || is_shell => Script::Unreadable,
+            _ => return,
+        };
+        self.analysis.remotes[index].script.get_or_insert(script);
+    }
+
+    fn source(&mut self, args: &[Text], input: &Stream) -> Stream {
+        match args.first() {
+            Some(file) if file.as_str() == "/dev/stdin" => return self.shell_input("sh", input),
+            Some(file) if !matches_any(SETTINGS, file) => {
+                self.count_command();
+                self.ran(file);
+            }
+            _ => {}
+        }
+        Stream::default()
+    }
+
+    fn xargs(&mut self, words: &[Text], input: &Stream) -> Stream {
+        let args = Args::ordered(
+            words,
+            "-a -d -E -I -J -L -n -P -s --max-args --max-procs --delimiter --arg-file",
+        );
+        let mut placeholder = args.value("-I -J --replace").map(|text| text.as_str());
+        if args.has("-i --replace") {
+            placeholder = placeholder.or(Some("{}"));
+        }
+        let one_each = args
+            .value("-n -L --max-args")
+            .is_some_and(|count| count.as_str() == "1");
+        self.run_for_items(args.words_from(0), placeholder, one_each, input)
+    }
+
+    fn parallel(&mut self, words: &[Text], input: &Stream) -> Stream {
+        let args = Args::ordered(
+            words,
+            "-j -P -n -N -a -S -I --jobs --timeout --delay --colsep --joblog",
+        );
+        let mut parts = args.words_from(0).splitn(2, |word| word.as_str() == ":::");
+        let mut command = Text::join(parts.next().unwrap_or_default(), " ");
+        if command.is_empty() {
+            return self.shell_input("sh", input);
+        }
+        if !command.contains("{}") {
+            command.push_str(" {}");
+        }
+        let listed = parts
+            .next()
+            .map(|items| Stream::of(Content::Text(Text::join(items, " "))));
+        let command = [Text::new("sh"), Text::new("-c"), command];
+        self.run_for_items(&command, Some("{}"), true, listed.as_ref().unwrap_or(input))
+    }
+
+    /// Runs `command` on the items in `input`, as xargs does.
+    pub fn run_for_items(
+        &mut self,
+        command: &[Text],
+        placeholder: Option<&str>,
+        one_each: bool,
+        input: &Stream,
+    ) -> Stream {
+        if command.is_empty() {
+            return input.filtered();
+        }
+        let mut items = match &input.content {
+            Content::Text(text) => text.words(),
+            Content::Names(pattern) => vec![pattern.clone().into_unknown()],
+            _ => Vec::new(),
+        };
+        if items.is_empty() || items.len() > 256 {
+            items = vec![Text::new("*").into_unknown()];
+        }
+        let placeholder = placeholder.filter(|text| !text.is_empty());
+        let size = if one_each || placeholder.is_some() {
+            1
+        } else {
+            items.len()
+        };
+        let mut output = Stream::unknown();
+        for items in items.chunks(size) {
+            if !self.spend(Text::join(command, "").len() + items[0].len() * command.len()) {
+                break;
+            }
+            let words = match placeholder {
+                Some(placeholder) => command
+                    .iter()
+                    .map(|word| word.replace(placeholder, &items[0]))
+                    .collect(),
+                None => [command, items].concat(),
+            };
+            output.append(self.subshell(|walker| walker.run(&words, &Stream::default())));
+        }
+        output
+    }
+}
+
+/// Whether all of the text is the output of another command, as in `sh -c "$(curl …)"`.
+fn is_substitution(text: &Text) -> bool {
+    let length = text.trim_end().len();
+    (text.starts_with("$(") || text.starts_with('`'))
+        && (0..length).all(|at| text.is_unknown_at(at))
+}

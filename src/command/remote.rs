@@ -1,0 +1,364 @@
+//! Follows ssh, and the programs that start it, to the other host.
+
+use std::ffi::OsString;
+
+use super::analysis::{Destination, ExpansionMistake, Kind, LocalExpansion, Reach, Remote, Work};
+use super::args::{Args, is_listed};
+use super::effect::Effect;
+use super::expand::leading_name;
+use super::paths::base_name;
+use super::ssh_args::CommandLine;
+use super::stream::Stream;
+use super::text::Text;
+use super::walker::{Shell, Walker};
+
+/// The most calls that are followed.
+const MOST_CALLS: usize = 1024;
+
+impl Walker {
+    /// `None` if the program reaches no other host.
+    pub fn remote_program(
+        &mut self,
+        program: &Text,
+        args: &[Text],
+        input: &Stream,
+    ) -> Option<Stream> {
+        let name = base_name(program);
+        match name {
+            "ssh" | "hermes-ssh" => {
+                let by_path = program.as_str() == "ssh" || name == "hermes-ssh";
+                Some(self.ssh(name, args, by_path, input))
+            }
+            "autossh" => Some(self.ssh(name, &without_monitor(args), false, input)),
+            "mosh" => Some(self.mosh(args, input)),
+            "scp" | "rsync" => self.copy(name, args),
+            "sftp" => self.sftp(args, input),
+            "ssh-copy-id" => self.copy_id(args),
+            "docker" | "docker-compose" | "podman" => self.remote_docker(name, args, input),
+            _ => None,
+        }
+    }
+
+    /// Adds a call, and runs `step` in a new shell on its host.
+    pub fn on_host(
+        &mut self,
+        program: &str,
+        line: CommandLine,
+        reach: Reach,
+        step: impl FnOnce(&mut Self, usize) -> Stream,
+    ) -> Stream {
+        let index = self.analysis.remotes.len();
+        if index == MOST_CALLS {
+            self.gave_up = true;
+            return Stream::unknown();
+        }
+        self.analysis.remotes.push(Remote {
+            destination: Destination::of(line),
+            through: self.shell.remote,
+            program: program.to_owned(),
+            reach,
+            by_path: false,
+            as_other_user: self.shell.as_other_user,
+            command: None,
+            command_is_exact: false,
+            script: None,
+            work: Work::default(),
+            local_expansions: Vec::new(),
+        });
+        let remote_shell = Shell {
+            remote: Some(index),
+            ..Shell::default()
+        };
+        let outer = std::mem::replace(&mut self.shell, remote_shell);
+        let first_assigned = self.assigned.len();
+        let output = step(self, index);
+        self.assigned.truncate(first_assigned);
+        self.shell = outer;
+        output
+    }
+
+    /// Marks a stream as going to another host.
+    pub fn send(&mut self, input: &Stream) -> Stream {
+        for id in &input.documents {
+            self.documents[usize::from(*id)].is_remote = true;
+        }
+        Stream {
+            is_sent: true,
+            ..input.clone()
+        }
+    }
+
+    fn ssh(&mut self, program: &str, args: &[Text], by_path: bool, input: &Stream) -> Stream {
+        let line = command_line(args);
+        let only_asks = b"GOQV".iter().any(|flag| line.has(*flag));
+        if only_asks || line.destination.is_none() {
+            self.count_command();
+            return Stream::unknown();
+        }
+        let mut command = Text::join(&args[line.before_command().len()..], " ");
+        if let Some(configured) = line.option("RemoteCommand").filter(|_| command.is_empty()) {
+            command = Text::new(&configured);
+        }
+        let has_session = !line.has(b'N') && !line.has(b'W');
+        let mut sent = Stream::default();
+        if has_session && !line.has(b'n') && !line.has(b'f') {
+            sent = self.send(input);
+        } else {
+            self.ends_in_file(input);
+        }
+        for id in command.documents() {
+            self.documents[usize::from(id)].is_remote = true;
+        }
+        let is_login = !has_session || command.is_empty() && sent.is_nothing();
+        let reach = if is_login {
+            Reach::Login
+        } else {
+            Reach::Command
+        };
+        let by_path = by_path
+            && !self.shell.other_path
+            && !self.shell.as_other_user
+            && self.shell.remote.is_none();
+        let mut unset = self.unset_variables(&command);
+        unset.extend(
+            sent.text()
+                .map(|text| self.unset_variables(text))
+                .unwrap_or_default(),
+        );
+        let output = self.on_host(program, line, reach, |walker, index| {
+            let remote = &mut walker.analysis.remotes[index];
+            remote.by_path = by_path;
+            if is_login {
+                return Stream::unknown();
+            }
+            let first_assigned = walker.assigned.len();
+            let output = if command.is_empty() {
+                walker.shell_input("shell", &sent)
+            } else {
+                remote.command = Some(command.to_string());
+                remote.command_is_exact = command.is_known();
+                walker.shell_text(&command, &sent)
+            };
+            walker.find_mistakes(index, unset, first_assigned);
+            output
+        });
+        Stream {
+            is_sent: false,
+            ..output.filtered()
+        }
+    }
+
+    /// The variables that expanded in `text`, though the command does not set them.
+    fn unset_variables(&self, text: &Text) -> Vec<String> {
+        let mut names: Vec<String> = Vec::new();
+        for (at, _) in text.match_indices('$') {
+            let name = leading_name(text[at + 1..].trim_start_matches('{'));
+            let is_new = names.len() < 64 && !names.iter().any(|known| known == name);
+            if text.is_unknown_at(at)
+                && !name.is_empty()
+                && is_new
+                && !self.shell.variables.contains_key(name)
+            {
+                names.push(name.to_owned());
+            }
+        }
+        names
+    }
+
+    fn find_mistakes(&mut self, index: usize, unset: Vec<String>, first_assigned: usize) {
+        let remote = &mut self.analysis.remotes[index];
+        for variable in unset {
+            let effects = remote.work.effects.iter();
+            let destroys = effects.filter(|effect| effect.kind == Kind::Destroy);
+            let starts_path = destroys.flat_map(|effect| &effect.paths).any(|touched| {
+                touched.path.starts_with('$')
+                    && leading_name(touched.path.trim_start_matches(['$', '{'])) == variable
+            });
+            let mistake = if self.assigned[first_assigned..].contains(&variable) {
+                ExpansionMistake::AssignedRemotely
+            } else if starts_path {
+                ExpansionMistake::StartsDestroyedPath
+            } else {
+                continue;
+            };
+            let found = LocalExpansion { variable, mistake };
+            if !remote.local_expansions.contains(&found) {
+                remote.local_expansions.push(found);
+            }
+        }
+    }
+
+    fn mosh(&mut self, words: &[Text], input: &Stream) -> Stream {
+        let args = Args::new(
+            words,
+            "-p --port --ssh --server --client --predict --family",
+        );
+        let Some(destination) = args.operand(0) else {
+            self.count_command();
+            return Stream::unknown();
+        };
+        let mut ssh_args = ssh_options(args.value("--ssh"));
+        ssh_args.push(destination.clone());
+        let command = args.words_from(1);
+        let reach = if command.is_empty() {
+            Reach::Login
+        } else {
+            Reach::Command
+        };
+        self.ends_in_file(input);
+        self.on_host("mosh", command_line(&ssh_args), reach, |walker, _| {
+            walker.run_remotely(command, &Stream::default())
+        })
+    }
+
+    fn remote_docker(&mut self, name: &str, words: &[Text], input: &Stream) -> Option<Stream> {
+        let args = Args::ordered(
+            words,
+            "-H --host --url -c --context --config -l --log-level -f -p",
+        );
+        let variable = self
+            .shell
+            .variables
+            .get("DOCKER_HOST")
+            .and_then(Option::as_ref);
+        let url = args
+            .value("-H --host --url")
+            .or(variable.and_then(|values| values.first()))?;
+        let authority = url.strip_prefix("ssh://")?.split('/').next()?;
+        let line = command_line(&[Text::new(&format!("ssh://{authority}"))]);
+        let sent = self.send(input);
+        Some(self.on_host(name, line, Reach::Command, |walker, index| {
+            walker.analysis.remotes[index].command =
+                Some(format!("{name} {}", Text::join(words, " ").as_str()));
+            walker.by_rules(name, words, &sent).unwrap_or_default()
+        }))
+    }
+
+    fn run_remotely(&mut self, command: &[Text], input: &Stream) -> Stream {
+        if let Some(index) = self.shell.remote
+            && !command.is_empty()
+        {
+            self.analysis.remotes[index].command = Some(Text::join(command, " ").to_string());
+        }
+        self.run(command, input)
+    }
+
+    /// Text that cannot be parsed is a change, here and on each host that it seems to name.
+    pub fn unparsed(&mut self, text: &Text) {
+        self.count_command();
+        self.add(not_understood());
+        self.assume_bodies(text);
+        let first_call = self.analysis.remotes.len();
+        for command in text.split(['\n', ';', '|', '&', '(', ')', '`']) {
+            let words = command
+                .split_whitespace()
+                .map(|word| word.trim_matches(['\'', '"']));
+            let mut words = words.skip_while(|word| {
+                !is_listed(
+                    "ssh hermes-ssh autossh mosh scp sftp rsync",
+                    base_name(word),
+                )
+            });
+            let Some(program) = words.next().map(base_name) else {
+                continue;
+            };
+            let args: Vec<Text> = words.take(32).map(Text::new).collect();
+            let line = match program {
+                "scp" | "rsync" => super::copy::likely_destination(&args),
+                _ => Some(command_line(&args)).filter(|line| line.destination.is_some()),
+            };
+            let Some(line) = line else { continue };
+            let calls = &self.analysis.remotes[first_call..];
+            if calls.len() == 64 {
+                return;
+            }
+            if calls
+                .iter()
+                .all(|call| call.destination.line.destination != line.destination)
+            {
+                self.on_host(program, line, Reach::Command, |walker, _| {
+                    walker.add(not_understood());
+                    Stream::unknown()
+                });
+            }
+        }
+    }
+}
+
+fn not_understood() -> Effect {
+    Effect::change("ran a command that could not be parsed")
+}
+
+pub fn command_line(args: &[Text]) -> CommandLine {
+    let args: Vec<OsString> = args.iter().map(|word| word.as_str().into()).collect();
+    CommandLine::parse(&args)
+}
+
+/// The options in a command such as `ssh -p 2222`.
+pub fn ssh_options(command: Option<&Text>) -> Vec<Text> {
+    let words = command
+        .and_then(|command| shlex::split(command))
+        .unwrap_or_default();
+    let options = words
+        .iter()
+        .skip_while(|word| !base_name(word).ends_with("ssh"))
+        .skip(1);
+    options.map(|word| Text::new(word)).collect()
+}
+
+/// autossh's arguments without its own `-M PORT`.
+fn without_monitor(args: &[Text]) -> Vec<Text> {
+    let mut args = args.to_vec();
+    if let Some(at) = args.iter().position(|word| word.starts_with("-M")) {
+        let words = if args[at].len() == 2 { 2 } else { 1 };
+        args.drain(at..args.len().min(at + words));
+    }
+    args
+}
+
+impl Destination {
+    fn of(line: CommandLine) -> Self {
+        let typed = line
+            .destination
+            .clone()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let uri = typed
+            .strip_prefix("ssh://")
+            .map(|uri| uri.trim_end_matches('/'));
+        let typed_user = uri
+            .unwrap_or(&typed)
+            .rsplit_once('@')
+            .map(|(user, _)| user.to_owned());
+        let typed_port = uri.and_then(|uri| uri.rsplit_once(':')?.1.parse().ok());
+        let port = first_value(&line, b'p').or_else(|| line.option("Port"));
+        let has_other_options = line.values(b'o').any(|option| {
+            let keyword =
+                leading_name(option.to_str().unwrap_or_default().trim()).to_ascii_lowercase();
+            !is_listed("user port hostname proxyjump", &keyword)
+        });
+        Self {
+            host: line.host().filter(|host| is_literal(host)),
+            user: first_value(&line, b'l')
+                .or_else(|| line.option("User"))
+                .or(typed_user)
+                .filter(|user| is_literal(user)),
+            port: port.and_then(|port| port.parse().ok()).or(typed_port),
+            host_name: line.option("HostName"),
+            jump: first_value(&line, b'J').or_else(|| line.option("ProxyJump")),
+            has_config_file: line.has(b'F'),
+            has_other_options,
+            line,
+        }
+    }
+}
+
+fn first_value(line: &CommandLine, letter: u8) -> Option<String> {
+    Some(line.values(letter).next()?.to_string_lossy().into_owned())
+}
+
+fn is_literal(name: &str) -> bool {
+    let is_special = |c: char| "$`{*?".contains(c) || c.is_whitespace() || c.is_control();
+    !name.is_empty() && name.len() <= 255 && !name.starts_with('-') && !name.contains(is_special)
+}

@@ -1,0 +1,311 @@
+//! Follows lists, pipelines, conditions, loops and functions.
+
+use std::rc::Rc;
+
+use brush_parser::ast::{
+    AndOr, CaseClauseCommand, Command, CompoundCommand, CompoundList, ExtendedTestExpr,
+    ForClauseCommand, FunctionDefinition, IfClauseCommand, Pipeline, RedirectList,
+    WhileOrUntilClauseCommand, Word,
+};
+
+use super::parse::parse;
+use super::redirect::Redirections;
+use super::stream::{Content, Stream};
+use super::text::Text;
+use super::walker::{Function, Walker};
+
+/// The most rounds of one loop that are followed.
+const MOST_ROUNDS: usize = 256;
+
+/// A parsed word, with its place in the command.
+pub fn located(source: &Text, word: &Word) -> Text {
+    let start = word.loc.as_ref().map_or(0, |span| span.start.index);
+    let range = start..start + word.value.len();
+    if source.get(range.clone()) == Some(&word.value) {
+        return source.slice(range);
+    }
+    Text::new(&word.value)
+}
+
+impl Walker {
+    /// Follows shell text in the current shell, and returns its output.
+    pub fn script(&mut self, text: &Text, input: &Stream) -> Stream {
+        if !self.spend(text.len()) {
+            return Stream::unknown();
+        }
+        let Some((program, cost)) = parse(text) else {
+            self.spend(16 * text.len());
+            self.unparsed(text);
+            self.ends_in_file(input);
+            return Stream::unknown();
+        };
+        self.spend(8 * cost);
+        let source = Rc::new(text.clone().in_document(None));
+        let mut output = Stream::default();
+        for list in &program.complete_commands {
+            output.append(self.list(&source, list, input));
+        }
+        self.uncalled_functions(&source);
+        output
+    }
+
+    /// A function may be called in a way that is not followed.
+    fn uncalled_functions(&mut self, source: &Rc<Text>) {
+        let mut functions: Vec<_> = self.shell.functions.clone().into_iter().collect();
+        functions.sort_by(|a, b| a.0.cmp(&b.0));
+        for (_, function) in functions {
+            if Rc::ptr_eq(&function.source, source) && !function.was_called.get() {
+                let output = self.call(&function, None, &Stream::default());
+                self.ends_in_file(&output);
+            }
+        }
+    }
+
+    pub fn call(
+        &mut self,
+        function: &Function,
+        arguments: Option<&[Text]>,
+        input: &Stream,
+    ) -> Stream {
+        function.was_called.set(true);
+        let outer = std::mem::replace(&mut self.shell.arguments, arguments.map(Rc::from));
+        let (body, redirects) = (&function.body.0, function.body.1.as_ref());
+        let output = self.redirected(&function.source, body, redirects, input);
+        self.shell.arguments = outer;
+        output
+    }
+
+    pub fn list(&mut self, source: &Rc<Text>, list: &CompoundList, input: &Stream) -> Stream {
+        let mut output = Stream::default();
+        for item in &list.0 {
+            output.append(self.pipeline(source, &item.0.first, input));
+            for next in &item.0.additional {
+                output.append(match next {
+                    AndOr::And(pipeline) => self.pipeline(source, pipeline, input),
+                    AndOr::Or(pipeline) => {
+                        let printed =
+                            self.branch(|walker| walker.pipeline(source, pipeline, input));
+                        uncertain(printed)
+                    }
+                });
+            }
+        }
+        output
+    }
+
+    fn pipeline(&mut self, source: &Rc<Text>, pipeline: &Pipeline, input: &Stream) -> Stream {
+        if let [command] = &pipeline.seq[..] {
+            return self.command(source, command, input);
+        }
+        let other_commands = self.other_commands;
+        let mut has_own_ssh = false;
+        let mut stream = None;
+        for command in &pipeline.seq {
+            let calls = self.analysis.remotes.len();
+            let input = stream.as_ref().unwrap_or(input);
+            let mut output = self.subshell(|walker| walker.command(source, command, input));
+            if output.is_nothing() {
+                output.content = Content::Unknown;
+            }
+            stream = Some(output);
+            let is_simple = matches!(command, Command::Simple(_));
+            has_own_ssh |= is_simple && self.analysis.remotes.len() > calls;
+        }
+        if has_own_ssh {
+            self.other_commands = other_commands;
+        }
+        stream.unwrap_or_default()
+    }
+
+    fn command(&mut self, source: &Rc<Text>, command: &Command, input: &Stream) -> Stream {
+        match command {
+            Command::Simple(simple) => self.simple(source, simple, input),
+            Command::Compound(compound, redirects) => {
+                self.redirected(source, compound, redirects.as_ref(), input)
+            }
+            Command::Function(definition) => self.define(source, definition),
+            Command::ExtendedTest(test, redirects) => {
+                self.test(source, &test.expr);
+                let redirections = self.redirect_list(source, redirects.as_ref());
+                self.deliver(&redirections, Stream::default())
+            }
+        }
+    }
+
+    fn define(&mut self, source: &Rc<Text>, definition: &FunctionDefinition) -> Stream {
+        let function = Function {
+            body: definition.body.clone(),
+            source: Rc::clone(source),
+            was_called: false.into(),
+        };
+        let name = definition.fname.value.clone();
+        self.spend(source.len() / 16);
+        self.shell.functions.insert(name, Rc::new(function));
+        Stream::default()
+    }
+
+    fn redirect_list(&mut self, source: &Rc<Text>, list: Option<&RedirectList>) -> Redirections {
+        let mut redirections = Redirections::default();
+        for redirect in list.iter().flat_map(|list| &list.0) {
+            self.redirect(source, redirect, &mut redirections);
+        }
+        redirections
+    }
+
+    fn redirected(
+        &mut self,
+        source: &Rc<Text>,
+        compound: &CompoundCommand,
+        redirects: Option<&RedirectList>,
+        input: &Stream,
+    ) -> Stream {
+        let redirections = self.redirect_list(source, redirects);
+        let input = redirections.input.as_ref().unwrap_or(input);
+        let output = self.nested(|walker| walker.compound(source, compound, input));
+        self.deliver(&redirections, output)
+    }
+
+    fn compound(
+        &mut self,
+        source: &Rc<Text>,
+        compound: &CompoundCommand,
+        input: &Stream,
+    ) -> Stream {
+        match compound {
+            CompoundCommand::Arithmetic(arithmetic) => {
+                let inner =
+                    source.slice(arithmetic.loc.start.index + 1..arithmetic.loc.end.index - 1);
+                // The grammar also takes `( (command) )` for arithmetic.
+                if !inner.starts_with('(') || !inner.ends_with(')') {
+                    return self.subshell(|walker| walker.script(&inner, input));
+                }
+                self.expand_nested(&inner);
+                Stream::default()
+            }
+            CompoundCommand::ArithmeticForClause(clause) => {
+                uncertain(self.branch(|walker| walker.list(source, &clause.body.list, input)))
+            }
+            CompoundCommand::BraceGroup(group) => self.list(source, &group.list, input),
+            CompoundCommand::Subshell(subshell) => {
+                self.subshell(|walker| walker.list(source, &subshell.list, input))
+            }
+            CompoundCommand::Coprocess(coprocess) => self.command(source, &coprocess.body, input),
+            CompoundCommand::ForClause(clause) => self.for_loop(source, clause, input),
+            CompoundCommand::CaseClause(clause) => self.case(source, clause, input),
+            CompoundCommand::IfClause(clause) => self.condition(source, clause, input),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.while_loop(source, clause, input)
+            }
+        }
+    }
+
+    fn for_loop(&mut self, source: &Rc<Text>, clause: &ForClauseCommand, input: &Stream) -> Stream {
+        let mut values = Vec::new();
+        for word in clause.values.iter().flatten() {
+            values.extend(self.expand_fields(&located(source, word)));
+        }
+        let mut rounds: Vec<Option<Vec<Text>>> = Vec::new();
+        for value in values.iter().take(MOST_ROUNDS) {
+            // A name says more than the substitution that it came from.
+            let is_computed =
+                value.is_unknown_at(0) && value.starts_with(['$', '`']) && !value.contains('*');
+            rounds.push(if is_computed {
+                None
+            } else {
+                Some(vec![value.clone()])
+            });
+        }
+        if values.is_empty() || values.len() > MOST_ROUNDS {
+            rounds.push(None);
+        }
+        let mut output = Stream::default();
+        for value in rounds {
+            self.assign(&clause.variable_name, value);
+            output.append(self.list(source, &clause.body.list, input));
+        }
+        output
+    }
+
+    /// A loop that reads known text has a round for each line.
+    fn while_loop(
+        &mut self,
+        source: &Rc<Text>,
+        clause: &WhileOrUntilClauseCommand,
+        input: &Stream,
+    ) -> Stream {
+        let mut rounds = Vec::new();
+        if let Some(text) = input
+            .text()
+            .filter(|text| text.lines().count() <= MOST_ROUNDS)
+        {
+            let mut start = 0;
+            for line in text.split_inclusive('\n') {
+                rounds.push(Stream::of(Content::Text(
+                    text.slice(start..start + line.len()),
+                )));
+                start += line.len();
+            }
+        }
+        if rounds.is_empty() {
+            let is_names = matches!(input.content, Content::Names(_));
+            rounds.push(if is_names {
+                input.clone()
+            } else {
+                input.filtered()
+            });
+        }
+        let mut output = Stream::default();
+        for line in &rounds {
+            output.append(self.branch(|walker| {
+                walker.list(source, &clause.0, line);
+                walker.list(source, &clause.1.list, &Stream::default())
+            }));
+        }
+        uncertain(output)
+    }
+
+    fn case(&mut self, source: &Rc<Text>, clause: &CaseClauseCommand, input: &Stream) -> Stream {
+        self.expand(&located(source, &clause.value));
+        let mut output = Stream::default();
+        for list in clause.cases.iter().flat_map(|case| &case.cmd) {
+            output.append(self.branch(|walker| walker.list(source, list, input)));
+        }
+        uncertain(output)
+    }
+
+    fn condition(&mut self, source: &Rc<Text>, clause: &IfClauseCommand, input: &Stream) -> Stream {
+        let mut output = self.list(source, &clause.condition, input);
+        output.append(self.branch(|walker| walker.list(source, &clause.then, input)));
+        for other in clause.elses.iter().flatten() {
+            for list in other.condition.iter().chain([&other.body]) {
+                output.append(self.branch(|walker| walker.list(source, list, input)));
+            }
+        }
+        uncertain(output)
+    }
+
+    fn test(&mut self, source: &Text, test: &ExtendedTestExpr) {
+        match test {
+            ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
+                self.test(source, left);
+                self.test(source, right);
+            }
+            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
+                self.test(source, inner);
+            }
+            ExtendedTestExpr::UnaryTest(_, word) => drop(self.expand(&located(source, word))),
+            ExtendedTestExpr::BinaryTest(_, left, right) => {
+                self.expand(&located(source, left));
+                self.expand(&located(source, right));
+            }
+        }
+    }
+}
+
+/// The output of commands that may not run.
+fn uncertain(output: Stream) -> Stream {
+    if output.is_nothing() {
+        return output;
+    }
+    output.filtered()
+}

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::config::Settings;
+pub use crate::context::keys;
 use crate::store::foreign::{HermesState, StateFile};
 use crate::store::{self, Store};
 pub use caller::Caller;
@@ -28,17 +29,6 @@ pub use local_state::LocalState;
 pub use outcome::Outcome;
 pub use plan::{Plan, Request, after, before};
 pub use session::{Current, Source};
-
-/// The keys of a session's values.
-pub mod keys {
-    pub const PARENT: &str = "parent";
-    pub const TASK: &str = "task";
-    pub const MISSION: &str = "mission";
-    pub const INFERRED_TASK: &str = "inferred-task";
-    pub const INFERRED_MISSION: &str = "inferred-mission";
-    /// Followed by the fact's name.
-    pub const FACT: &str = "fact.";
-}
 
 pub struct Anchor {
     pub settings: Settings,

@@ -2,6 +2,7 @@
 //! payload. Pure: no files, environment, clock or processes.
 
 pub mod header;
+pub mod keys;
 pub mod policy;
 mod redact;
 pub mod system;

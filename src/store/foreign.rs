@@ -5,12 +5,16 @@
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags};
+use nix::unistd::{AccessFlags, access};
+use rusqlite::{Connection, OptionalExtension};
 use serde_json::Value;
 
 use super::Store;
+use super::reader::{self, Reader};
 use crate::context::{Fact, Masked, SessionId, limit};
+use crate::sys::debug::OrLog;
 use crate::sys::files;
 
 /// What the context-anchor plugin knows of a session.
@@ -26,12 +30,6 @@ pub struct PluginState {
 
 impl PluginState {
     pub fn parse(session: SessionId, state: &Value, updated: &str) -> Self {
-        let text = |key: &str, limit| {
-            let text = state[key]
-                .as_str()
-                .filter(|t| *t != "awaiting-user-input")?;
-            Masked::non_empty(text, limit)
-        };
         let facts = state["key_facts"].as_object().into_iter().flatten();
         let facts = facts.take(limit::FACTS).map(|(key, value)| match value {
             Value::String(text) => Fact::new(key, text),
@@ -41,21 +39,29 @@ impl PluginState {
             session,
             // A time with no zone is UTC.
             updated: (updated.parse().or_else(|_| format!("{updated}Z").parse())).ok(),
-            task: text("current_task", limit::TASK),
-            mission: text("current_mission", limit::MISSION),
+            task: plugin_text(&state["current_task"], limit::TASK),
+            mission: plugin_text(&state["current_mission"], limit::MISSION),
             facts: facts.collect(),
-            last_tool: text("last_tool", limit::DETAIL),
+            last_tool: plugin_text(&state["last_tool"], limit::DETAIL),
         }
+    }
+}
+
+fn plugin_text(value: &Value, limit: usize) -> Option<Masked> {
+    match value.as_str()? {
+        "awaiting-user-input" => None,
+        text => Masked::non_empty(text, limit),
     }
 }
 
 impl Store {
     pub fn plugin_state(&self, session: &SessionId) -> Option<PluginState> {
-        let tables = ["sessions"]
-            .into_iter()
-            .chain(self.sharing.then_some("anchor_plugin_sessions"));
-        let rows = |table| self.plugin_rows(&format!("{table} WHERE session_id = ?1"), &[session]);
-        tables.flat_map(rows).max_by_key(|state| state.updated)
+        let mut states = self.plugin_rows("sessions WHERE session_id = ?1", &[session]);
+        if self.sharing {
+            let mirrored = "anchor_plugin_sessions WHERE session_id = ?1";
+            states.extend(self.plugin_rows(mirrored, &[session]));
+        }
+        states.into_iter().max_by_key(|state| state.updated)
     }
 
     /// The `most` rows that the plugin wrote last on this device.
@@ -99,41 +105,132 @@ impl StateFile {
             .collect();
         let updated = json["updated_at"].as_str().unwrap_or_default();
         let mut state = PluginState::parse(thread.last()?.clone(), &json, updated);
-        let modified = || path.metadata().ok()?.modified().ok()?.try_into().ok();
-        state.updated = state.updated.or_else(modified);
+        if state.updated.is_none() {
+            state.updated = path.metadata().ok()?.modified().ok()?.try_into().ok();
+        }
         Some(Self { thread, state })
     }
 }
 
 /// Hermes's own state.db.
 pub struct HermesState {
-    pub(super) db: Connection,
+    db: Connection,
+    reader: Option<Reader>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct HermesSession {
+    /// The session that this one continues.
     pub parent: Option<SessionId>,
     pub title: Option<Masked>,
 }
 
+/// Why Hermes ends a session when the next one is to start with nothing of it.
+const RESET_REASONS: [&str; 7] = [
+    "session_reset",
+    "session_switch",
+    "new_session",
+    "idle",
+    "daily",
+    "suspended",
+    "resume_pending_expired",
+];
+
+/// A row of Hermes's `sessions`. Its columns differ between versions of Hermes.
+struct SessionRow {
+    parent: Option<SessionId>,
+    title: Option<String>,
+    model_config: Value,
+    /// The chat that a gateway's session serves.
+    session_key: Option<String>,
+    started_at: Option<f64>,
+    ended_at: Option<f64>,
+    end_reason: Option<String>,
+}
+
+impl SessionRow {
+    fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let parent: Option<String> = row.get("parent_session_id")?;
+        let model_config: String = row.get("model_config").unwrap_or_default();
+        Ok(Self {
+            parent: parent.and_then(|id| SessionId::non_empty(&id)),
+            title: row.get("title").ok(),
+            model_config: serde_json::from_str(&model_config).unwrap_or_default(),
+            session_key: row.get("session_key").ok(),
+            started_at: row.get("started_at").ok(),
+            ended_at: row.get("ended_at").ok(),
+            end_reason: row.get("end_reason").ok(),
+        })
+    }
+
+    /// Compression copies a session's markers, so one counts only if it names the parent.
+    fn has_marker(&self, marker: &str, parent: &SessionId) -> bool {
+        self.model_config[marker].as_str() == Some(parent)
+    }
+}
+
 impl HermesState {
     pub fn open(path: &Path) -> Option<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = Connection::open_with_flags(path, flags).ok()?;
-        db.busy_timeout(Duration::from_millis(10)).ok()?;
+        if !path.exists() {
+            return None;
+        }
+        Self::try_open(path).or_log("open Hermes's state.db")
+    }
+
+    fn try_open(path: &Path) -> Result<Self> {
+        let mut state = Self {
+            db: Connection::open_with_flags(path, reader::FLAGS)?,
+            reader: None,
+        };
+        if access(files::folder_of(path), AccessFlags::W_OK).is_err() {
+            state.reader = Reader::open(path)?;
+        }
+        state.db.busy_timeout(Duration::from_millis(10))?;
         // One wait for a locked file is enough.
-        db.prepare("SELECT id FROM sessions").ok()?;
-        Some(Self { db })
+        state.query(|db| Ok(db.prepare("SELECT id FROM sessions").map(drop)?))?;
+        Ok(state)
+    }
+
+    pub(super) fn query<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        reader::query(self.reader.as_ref(), &self.db, work)
     }
 
     pub fn session(&self, id: &SessionId) -> Option<HermesSession> {
-        let query = "SELECT parent_session_id, title FROM sessions WHERE id = ?1";
-        let mut query = self.db.prepare_cached(query).ok()?;
-        let (parent, title): (Option<String>, Option<String>) =
-            query.query_row([id], |row| row.try_into()).ok()?;
+        let row = self.session_row(id)?;
+        let title = row.title.as_deref().unwrap_or_default();
         Some(HermesSession {
-            parent: parent.and_then(|id| SessionId::non_empty(&id)),
-            title: title.and_then(|title| Masked::non_empty(&title, limit::TASK)),
+            parent: row
+                .parent
+                .clone()
+                .filter(|parent| !self.is_reset(&row, parent)),
+            title: Masked::non_empty(title, limit::TASK),
         })
+    }
+
+    /// A gateway's reset names the old session as its parent, but does not continue it.
+    fn is_reset(&self, child: &SessionRow, parent: &SessionId) -> bool {
+        if child.has_marker("_reset_from", parent) {
+            return true;
+        }
+        if child.has_marker("_delegate_from", parent) || child.has_marker("_branched_from", parent)
+        {
+            return false;
+        }
+        // Before Hermes had that marker, only the parent's end showed it.
+        let Some(parent) = self.session_row(parent) else {
+            return false;
+        };
+        let is_same_chat = child.session_key.is_some() && child.session_key == parent.session_key;
+        let began_after_end = child.started_at >= parent.ended_at;
+        let reason = parent.end_reason.unwrap_or_default();
+        RESET_REASONS.contains(&&*reason) && (is_same_chat || began_after_end)
+    }
+
+    fn session_row(&self, id: &SessionId) -> Option<SessionRow> {
+        let row = self.query(|db| {
+            let mut query = db.prepare_cached("SELECT * FROM sessions WHERE id = ?1")?;
+            Ok(query.query_row([id], SessionRow::read).optional()?)
+        });
+        row.or_log("read Hermes's session")?
     }
 }

@@ -10,7 +10,7 @@ use super::key::Key;
 use super::records::{self, STORED, Stored};
 use super::values::{self, Register};
 use super::{Record, Scope, Status, Store, time};
-use crate::context::{Fact, Masked, SessionId, limit};
+use crate::context::{Fact, Masked, SessionId, keys, limit};
 use crate::sys;
 
 const SESSION_COLUMNS: &str = "id, agent, origin, created_at, changed_at, device";
@@ -121,7 +121,8 @@ impl Item {
                     item.owner = SessionId::new(&item.owner).to_string();
                 }
                 // A fact's name can say that its value is a secret.
-                if let (Some(name), Some(value)) = (item.key.strip_prefix("fact."), &item.value) {
+                if let (Some(name), Some(value)) = (item.key.strip_prefix(keys::FACT), &item.value)
+                {
                     item.value = Some(Fact::new(name, value).value);
                 }
                 (&*item.owner, &item.device)

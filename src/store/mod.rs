@@ -1,6 +1,7 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
 mod deferred;
+mod device;
 mod errors;
 pub mod foreign;
 mod history;
@@ -21,10 +22,13 @@ mod sessions;
 pub mod spool;
 mod values;
 mod visits;
+mod wal;
 
 use std::cell::{Cell, RefCell};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -49,10 +53,13 @@ pub struct Store {
     /// only they work where the store is read-only.
     db: Connection,
     reader: Option<reader::Reader>,
+    /// It must come after `db`, to be closed after it. `None` if the store is read-only.
+    file: Option<Arc<File>>,
     read_only: bool,
     path: PathBuf,
     /// Which file `path` named when it was opened.
     inode: Option<u64>,
+    shm_inode: Option<u64>,
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,
@@ -75,12 +82,22 @@ impl Store {
         }
         // A deferred transaction would fail at once, without waiting, on meeting a writer.
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let changes = self.db.total_changes();
         let result = work()?;
+        if self.db.total_changes() != changes {
+            self.touch_first_page()?;
+        }
         transaction.commit()?;
         if self.wants_sync.take() {
             (self.on_shared_write)(&self.path);
         }
         Ok(result)
+    }
+
+    /// That page's change counter tells [`wal`] which file a WAL belongs to.
+    fn touch_first_page(&self) -> Result<()> {
+        let version = self.number("PRAGMA user_version", [])?;
+        Ok(self.db.pragma_update(None, "user_version", version)?)
     }
 
     /// Runs `work` on the store as it is at one moment.
@@ -96,10 +113,7 @@ impl Store {
     }
 
     fn query<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        match &self.reader {
-            Some(reader) => reader.read(&self.db, work),
-            None => work(&self.db),
-        }
+        reader::query(self.reader.as_ref(), &self.db, work)
     }
 
     /// Runs a statement, and returns how many rows it changed.

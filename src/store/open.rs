@@ -3,18 +3,20 @@
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use nix::unistd::{AccessFlags, access};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Store;
 use super::errors::{self, is_busy};
 use super::reader::{self, Reader};
+use super::wal::{self, inode, side_file};
 use crate::sys::debug::OrLog;
-use crate::sys::{self, files};
+use crate::sys::{self, files, mount};
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -25,8 +27,11 @@ impl Store {
     /// Opens the store, creating it on first use. A lock is waited for as long as `timeout`,
     /// and later steps get what is left of that. A store that cannot be written is opened for reading.
     pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
-        let mut store = retry_while_busy(timeout, |left| Self::try_open(path, left))?;
-        store.device = store.meta("device")?;
+        let store = retry_while_busy(timeout, |left| {
+            let mut store = Self::try_open(path, left)?;
+            store.device = store.find_device(left)?;
+            Ok(store)
+        })?;
         store.load_deferred();
         Ok(store)
     }
@@ -50,30 +55,46 @@ impl Store {
             other => other?,
         }
         let db = Connection::open_with_flags(path, FLAGS)?;
-        if db.is_readonly("main")? || !is_folder_writable(path)? {
+        let folder = files::folder_of(&files::follow_links(path)).to_owned();
+        if db.is_readonly("main")? || access(&folder, AccessFlags::W_OK).is_err() {
             drop(db);
             return Self::open_read_only(path, timeout);
         }
-        let store = Self::new(db, path);
+        let file = wal::open_database(path)?;
+        wal::set_aside_if_foreign(&file, path, timeout)?;
+        let mut store = Self::new(db, path);
+        store.file = Some(file);
         store.set_timeout(timeout);
         // Nothing is written before the version is known to be ours.
         let version = store.version()?;
-        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
-        store.db.execute_batch(settings)?;
+        store.set_journal_mode(&folder)?;
         if version < MIGRATIONS.len() {
+            log::debug!("store: upgrading from format {version}");
             store.migrate()?;
         }
+        store.shm_inode = inode(&side_file(path, "-shm"));
         Ok(store)
+    }
+
+    fn set_journal_mode(&self, folder: &Path) -> Result<()> {
+        if !mount::may_be_shared(folder) {
+            let wal = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
+            return Ok(self.db.execute_batch(wal)?);
+        }
+        // A WAL needs memory that all its users share. The switch away from
+        // it fails while another program has the store open.
+        log::debug!("store: on a network file system, so without a WAL");
+        let switched = self.db.execute_batch("PRAGMA journal_mode = DELETE");
+        switched.or_log("turn the WAL off");
+        Ok(())
     }
 
     fn open_read_only(path: &Path, timeout: Duration) -> Result<Self> {
         log::debug!("store: {} is read-only here", path.display());
         let reader = Reader::open(path)?;
-        let store = Self {
-            reader,
-            read_only: true,
-            ..Self::new(Connection::open_with_flags(path, reader::FLAGS)?, path)
-        };
+        let mut store = Self::new(Connection::open_with_flags(path, reader::FLAGS)?, path);
+        store.reader = reader;
+        store.read_only = true;
         store.set_timeout(timeout);
         if store.version()? < MIGRATIONS.len() {
             log::debug!("store: its tables are out of date, so reading an upgraded copy");
@@ -109,7 +130,9 @@ impl Store {
             reader: None,
             read_only: false,
             path: path.to_owned(),
+            file: None,
             inode: inode(path),
+            shm_inode: None,
             device: String::new(),
             sharing: false,
             on_shared_write: |_| {},
@@ -195,6 +218,28 @@ impl Store {
     }
 }
 
+/// The file may have been moved or restored while it was open, as under `log | less`.
+impl Drop for Store {
+    fn drop(&mut self) {
+        let Some(file) = &self.file else {
+            return;
+        };
+        if !self.is_current() {
+            // SQLite would leave the last commits out of the moved file.
+            let saved = self.db.execute_batch("PRAGMA wal_checkpoint");
+            saved.or_log("complete the moved store");
+            return;
+        }
+        let shm_inode = inode(&side_file(&self.path, "-shm"));
+        let was_set_aside = self.shm_inode.is_some() && shm_inode != self.shm_inode;
+        if was_set_aside || wal::is_foreign(file, &self.path).unwrap_or(false) {
+            let option = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+            let kept = self.db.set_db_config(option, true);
+            kept.or_log("keep an old WAL out of the restored store");
+        }
+    }
+}
+
 /// Repeats `step`, with the time that is left, while it meets a lock. SQLite itself does not
 /// wait for every lock: not for the switch to WAL, nor for another program's checkpoint.
 fn retry_while_busy<T>(timeout: Duration, step: impl Fn(Duration) -> Result<T>) -> Result<T> {
@@ -209,28 +254,11 @@ fn retry_while_busy<T>(timeout: Duration, step: impl Fn(Duration) -> Result<T>) 
     }
 }
 
-/// A file that SQLite keeps beside the database.
-pub(super) fn side_file(database: &Path, suffix: &str) -> PathBuf {
-    let mut name = database.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-fn inode(path: &Path) -> Option<u64> {
-    fs::metadata(path).ok().map(|file| file.ino())
-}
-
 fn is_refusal(error: &io::Error) -> bool {
     matches!(
         error.kind(),
         ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied
     )
-}
-
-fn is_folder_writable(database: &Path) -> io::Result<bool> {
-    let mut folder = fs::canonicalize(database)?;
-    folder.pop();
-    Ok(access(&folder, AccessFlags::W_OK).is_ok())
 }
 
 /// SQLite gives the WAL the database's mode and owner, so the database gets its own first.

@@ -9,7 +9,7 @@ use super::items;
 use super::key::Key;
 use super::replica::{BATCH, SyncRow};
 use super::{Item, Scope, Store};
-use crate::context::{SessionId, text};
+use crate::context::{SessionId, keys, text};
 use crate::sys;
 
 /// A batch ends once it is this large, so that a slow link can carry it in time.
@@ -52,7 +52,7 @@ impl Store {
             self.run(share, [&id])?;
             for register in self.registers(Scope::Session, &id)? {
                 self.queue_if(true, || register.item_key())?;
-                if register.key == "parent" {
+                if register.key == keys::PARENT {
                     next = register.value.map(|parent| SessionId::new(&parent));
                 }
             }

@@ -9,6 +9,7 @@ use super::key::Key;
 use super::records::{self, STORED, Stored};
 use super::{Item, Scope, Store};
 use crate::context::SessionId;
+use crate::context::keys::PARENT;
 use crate::sys;
 
 /// In `anchor_meta` while the file holds the bytes of something that was removed. It is new with each removal.
@@ -57,7 +58,7 @@ impl Store {
              ), needed (id) AS (
                  SELECT id FROM anchor_sessions WHERE :session IS NULL AND id NOT IN spent
                  UNION SELECT value FROM needed JOIN anchor_values
-                     ON scope = 'session' AND owner = needed.id AND key = 'parent' AND value NOT NULL
+                     ON scope = 'session' AND owner = needed.id AND key = '{PARENT}' AND value NOT NULL
              )
              SELECT id FROM spent WHERE id NOT IN needed"
         );

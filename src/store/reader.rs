@@ -15,7 +15,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction};
 
 use super::errors;
-use super::open::side_file;
+use super::wal::{self, side_file};
 use crate::sys::byte_lock;
 
 /// The bytes that SQLite locks for a reader: https://sqlite.org/fileformat.html#the_lock_byte_page
@@ -48,6 +48,18 @@ struct FileVersions {
     wal_header: Vec<u8>,
 }
 
+/// Runs `work` through `reader` if there is one, and else on `db`.
+pub(super) fn query<T>(
+    reader: Option<&Reader>,
+    db: &Connection,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    match reader {
+        Some(reader) => reader.read(db, work),
+        None => work(db),
+    }
+}
+
 impl Reader {
     /// `None` if the database has no WAL, so that SQLite needs no help.
     pub fn open(path: &Path) -> Result<Option<Self>> {
@@ -61,6 +73,10 @@ impl Reader {
         if header.get(19) != Some(&2) {
             return Ok(None);
         }
+        ensure!(
+            !wal::is_foreign(&file, &path)?,
+            "the -wal file beside it is left from another store; run `hermes-anchor doctor` outside the sandbox"
+        );
         Ok(Some(Self {
             path,
             snapshot: RefCell::default(),

@@ -226,7 +226,9 @@ impl Store {
     /// Whether a running record is this device's, and its process has gone.
     pub(super) fn is_orphan(&self, row: &Stored) -> bool {
         let process = row.record.process.as_deref();
-        row.device == self.device && !process.is_some_and(process::is_running)
+        // With a shared home, this store may have taken another machine's record from the spool.
+        let is_ours = row.device == self.device && row.record.origin == sys::short_host_name();
+        is_ours && !process.is_some_and(process::is_running)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::context::Masked;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
-    /// A session's id. Its keys are those of `anchor::keys`.
+    /// A session's id. Its keys are those of `context::keys`.
     Session,
     /// A host's address. Each value is a note, under a random key.
     Host,

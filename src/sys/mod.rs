@@ -7,6 +7,7 @@ pub mod debug;
 pub mod detached;
 pub mod files;
 pub mod linux;
+pub mod mount;
 pub mod process;
 pub mod signals;
 pub mod streams;

@@ -76,26 +76,23 @@ impl HermesState {
                  AND (:session IS NULL OR session_id = :session) AND timestamp * 1e6 >= :since
              ORDER BY {order} DESC LIMIT :most"
         );
-        let Ok(mut query) = self.db.prepare(&query) else {
-            return Vec::new();
-        };
         let values = named_params! {
             ":text": text, ":session": filter.session, ":since": filter.since_microsecond(),
             ":most": filter.limit.map_or(-1, |limit| i64::from(limit.max(CANDIDATES))),
         };
-        let messages = query.query_map(values, |row| {
-            Ok(Message {
-                id: row.get(0)?,
-                session: row.get(1)?,
-                seconds: row.get(2)?,
-                content: row.get(3)?,
-            })
+        let messages = self.query(|db| {
+            let mut query = db.prepare(&query)?;
+            let messages = query.query_map(values, |row| {
+                Ok(Message {
+                    id: row.get(0)?,
+                    session: row.get(1)?,
+                    seconds: row.get(2)?,
+                    content: row.get(3)?,
+                })
+            })?;
+            Ok(messages.map_while(Result::ok).collect())
         });
-        messages
-            .into_iter()
-            .flatten()
-            .map_while(Result::ok)
-            .collect()
+        messages.unwrap_or_default()
     }
 }
 

@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::words::words;
+use crate::context::keys;
 use crate::store::records::{self, STORED, Stored};
 use crate::store::values::{self, Register};
 use crate::store::{Record, Scope, Store};
@@ -43,11 +44,13 @@ pub fn record_text(record: &Record) -> String {
 /// What a value is, and what is searched of it.
 pub fn value_text(register: &Register) -> Option<(&'static str, String)> {
     let value = register.value.as_ref()?.to_string();
-    match (register.scope, register.key.trim_start_matches("inferred-")) {
+    match (register.scope, register.key.as_str()) {
         (Scope::Host, _) => Some(("note", value)),
-        (Scope::Session, "task") => Some(("task", value)),
-        (Scope::Session, "mission") => Some(("mission", value)),
-        (Scope::Session, key) => Some(("fact", format!("{}={value}", key.strip_prefix("fact.")?))),
+        (Scope::Session, keys::TASK | keys::INFERRED_TASK) => Some(("task", value)),
+        (Scope::Session, keys::MISSION | keys::INFERRED_MISSION) => Some(("mission", value)),
+        (Scope::Session, key) => {
+            Some(("fact", format!("{}={value}", key.strip_prefix(keys::FACT)?)))
+        }
         _ => None,
     }
 }

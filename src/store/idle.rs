@@ -6,16 +6,14 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rusqlite::Connection;
-
 use super::Store;
+use super::database::Database;
 use crate::sys::signals;
 
 pub struct IdleStore {
     wanted: Sender<()>,
-    holder: JoinHandle<Option<Connection>>,
+    holder: JoinHandle<Option<Database>>,
     path: PathBuf,
-    inode: Option<u64>,
     device: String,
     sharing: bool,
     on_shared_write: fn(&Path),
@@ -35,7 +33,6 @@ impl Store {
             wanted,
             holder,
             path: self.path,
-            inode: self.inode,
             device: self.device,
             sharing: self.sharing,
             on_shared_write: self.on_shared_write,
@@ -50,7 +47,6 @@ impl IdleStore {
         log::debug!("store: still open: {was_open}");
         let db = self.holder.join().ok()??;
         let store = Store {
-            inode: self.inode,
             device: self.device,
             sharing: self.sharing,
             on_shared_write: self.on_shared_write,

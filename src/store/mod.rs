@@ -1,5 +1,6 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
+mod database;
 mod deferred;
 mod device;
 mod errors;
@@ -25,10 +26,8 @@ mod visits;
 mod wal;
 
 use std::cell::{Cell, RefCell};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -51,15 +50,10 @@ pub use visits::Stay;
 pub struct Store {
     /// Read through [`Store::row`], [`Store::rows`] and [`Store::each_row`], never directly:
     /// only they work where the store is read-only.
-    db: Connection,
+    db: database::Database,
     reader: Option<reader::Reader>,
-    /// It must come after `db`, to be closed after it. `None` if the store is read-only.
-    file: Option<Arc<File>>,
     read_only: bool,
     path: PathBuf,
-    /// Which file `path` named when it was opened.
-    inode: Option<u64>,
-    shm_inode: Option<u64>,
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use nix::unistd::{AccessFlags, access};
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Store;
+use super::database::Database;
 use super::errors::{self, is_busy};
 use super::reader::{self, Reader};
-use super::wal::{self, inode, side_file};
+use super::wal::{self, side_file};
 use crate::sys::debug::OrLog;
 use crate::sys::{self, files, mount};
 
@@ -62,8 +62,7 @@ impl Store {
         }
         let file = wal::open_database(path)?;
         wal::set_aside_if_foreign(&file, path, timeout)?;
-        let mut store = Self::new(db, path);
-        store.file = Some(file);
+        let mut store = Self::new(Database::new(db, path, Some(file)), path);
         store.set_timeout(timeout);
         // Nothing is written before the version is known to be ours.
         let version = store.version()?;
@@ -72,7 +71,7 @@ impl Store {
             log::debug!("store: upgrading from format {version}");
             store.migrate()?;
         }
-        store.shm_inode = inode(&side_file(path, "-shm"));
+        store.db.remember_wal();
         Ok(store)
     }
 
@@ -92,7 +91,8 @@ impl Store {
     fn open_read_only(path: &Path, timeout: Duration) -> Result<Self> {
         log::debug!("store: {} is read-only here", path.display());
         let reader = Reader::open(path)?;
-        let mut store = Self::new(Connection::open_with_flags(path, reader::FLAGS)?, path);
+        let db = Connection::open_with_flags(path, reader::FLAGS)?;
+        let mut store = Self::new(Database::new(db, path, None), path);
         store.reader = reader;
         store.read_only = true;
         store.set_timeout(timeout);
@@ -106,7 +106,7 @@ impl Store {
     /// A read-only store with up-to-date tables, and the content of `original`.
     fn in_memory(path: &Path, original: Option<&Self>) -> Result<Self> {
         let name = format!("file:/{}?vfs=memdb", sys::random_hex(8));
-        let mut store = Self::new(Connection::open(&name)?, path);
+        let mut store = Self::new(Database::new(Connection::open(&name)?, path, None), path);
         if let Some(original) = original {
             original.copy_into(&name)?;
         }
@@ -123,16 +123,12 @@ impl Store {
         }
     }
 
-    pub(super) fn new(db: Connection, path: &Path) -> Self {
-        db.set_prepared_statement_cache_capacity(64);
+    pub(super) fn new(db: Database, path: &Path) -> Self {
         Self {
             db,
             reader: None,
             read_only: false,
             path: path.to_owned(),
-            file: None,
-            inode: inode(path),
-            shm_inode: None,
             device: String::new(),
             sharing: false,
             on_shared_write: |_| {},
@@ -167,9 +163,9 @@ impl Store {
         outcome
     }
 
-    /// False once the file has been deleted or replaced.
+    /// False once the file has been moved, deleted or restored.
     pub fn is_current(&self) -> bool {
-        inode(&self.path) == self.inode
+        self.db.is_in_place() && !self.db.is_overwritten()
     }
 
     /// Reads the whole file, and fails on the first damage that SQLite finds.
@@ -215,28 +211,6 @@ impl Store {
     pub(super) fn has_table(&self, name: &str) -> Result<bool> {
         let query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?1";
         Ok(self.number(query, [name])? == 1)
-    }
-}
-
-/// The file may have been moved or restored while it was open, as under `log | less`.
-impl Drop for Store {
-    fn drop(&mut self) {
-        let Some(file) = &self.file else {
-            return;
-        };
-        if !self.is_current() {
-            // SQLite would leave the last commits out of the moved file.
-            let saved = self.db.execute_batch("PRAGMA wal_checkpoint");
-            saved.or_log("complete the moved store");
-            return;
-        }
-        let shm_inode = inode(&side_file(&self.path, "-shm"));
-        let was_set_aside = self.shm_inode.is_some() && shm_inode != self.shm_inode;
-        if was_set_aside || wal::is_foreign(file, &self.path).unwrap_or(false) {
-            let option = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-            let kept = self.db.set_db_config(option, true);
-            kept.or_log("keep an old WAL out of the restored store");
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::{Error, anyhow};
-use rustls::CertificateError;
+use rustls::{AlertDescription, CertificateError};
 use tokio_postgres::error::DbError;
 
 use crate::context::text;
@@ -21,7 +21,7 @@ pub enum Cause {
     Other,
 }
 
-pub fn silence() -> Error {
+pub fn timed_out() -> Error {
     anyhow!(io::Error::new(
         io::ErrorKind::TimedOut,
         "it did not answer in time"
@@ -79,17 +79,23 @@ pub fn explain(error: &Error) -> String {
 }
 
 fn about_certificate(error: &Error) -> Option<&'static str> {
-    let rustls::Error::InvalidCertificate(fault) =
-        find::<io::Error>(error)?.get_ref()?.downcast_ref()?
-    else {
-        return None;
-    };
-    match fault {
-        CertificateError::NotValidForName => Some("its certificate is for another host"),
-        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+    use rustls::Error::{AlertReceived, InvalidCertificate};
+    match find::<io::Error>(error)?.get_ref()?.downcast_ref()? {
+        InvalidCertificate(CertificateError::NotValidForName) => {
+            Some("its certificate is for another host")
+        }
+        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
             Some("its certificate is not valid under any authority in sslrootcert")
         }
-        CertificateError::Revoked => Some("its certificate has been revoked"),
+        InvalidCertificate(CertificateError::Revoked) => Some("its certificate has been revoked"),
+        InvalidCertificate(
+            CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => Some("its certificate is signed in a way that is not supported, such as with SHA-1"),
+        AlertReceived(AlertDescription::HandshakeFailure) => Some(
+            "it shares no TLS algorithm with hermes-ssh: its key must be RSA, P-256, P-384, Ed25519 \
+             or, with TLS 1.3, P-521, and its ssl_ecdh_curve must be X25519, P-256 or P-384",
+        ),
         _ => None,
     }
 }

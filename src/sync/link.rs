@@ -7,7 +7,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use super::connection::Target;
+use super::connection::ConnectionSettings;
 use super::failure;
 
 /// The longest that one step may take.
@@ -21,7 +21,7 @@ pub struct Link {
 
 impl Link {
     /// Every step fails once `deadline` has passed.
-    pub fn open(target: &Target, deadline: Option<Instant>) -> Result<Self> {
+    pub fn open(target: &ConnectionSettings, deadline: Option<Instant>) -> Result<Self> {
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
         let mut link = Self {
             client: None,
@@ -57,7 +57,7 @@ impl Link {
         let ended = runtime.and_then(|runtime| {
             runtime.block_on(async { tokio::time::timeout(limit, step).await.ok() })
         });
-        ended.unwrap_or_else(|| Err(failure::silence()))
+        ended.unwrap_or_else(|| Err(failure::timed_out()))
     }
 }
 

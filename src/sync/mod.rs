@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::{Error, Result, anyhow};
 
 use crate::store::Store;
-use connection::Target;
+use connection::ConnectionSettings;
 use link::Link;
 
 /// How many items an exchange has moved.
@@ -47,7 +47,7 @@ pub struct Server {
 impl Server {
     /// Connects as `url` says. With a `deadline`, all that is done with the server ends by then.
     pub fn connect(url: &str, home: &Path, deadline: Option<Instant>) -> Result<Self> {
-        let target = Target::new(url, home)?;
+        let target = ConnectionSettings::new(url, home)?;
         let name = crate::context::text::line(&target.name(), 200);
         let open = || {
             let link = Link::open(&target, deadline)?;

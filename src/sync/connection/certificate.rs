@@ -30,7 +30,7 @@ pub struct Verifier {
 #[derive(Debug)]
 pub struct Roots {
     web: Arc<WebPkiServerVerifier>,
-    /// The roots that may vouch outside the web's rules. With a revocation list, none may.
+    /// The roots that count outside the web's rules. With a revocation list, none does.
     lenient: Vec<CertificateDer<'static>>,
 }
 
@@ -42,7 +42,9 @@ impl Roots {
     ) -> anyhow::Result<Self> {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates.clone());
-        certificates.retain(|_| revoked.is_empty());
+        if !revoked.is_empty() {
+            certificates.clear();
+        }
         let builder = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone());
         Ok(Self {
             web: builder.with_crls(revoked).build()?,
@@ -53,37 +55,38 @@ impl Roots {
 
 impl Verifier {
     /// Whether `leaf` is one of the roots, or is of version 1 and signed by one.
-    fn is_vouched_for(&self, leaf: &Certificate, roots: &Roots, now: UnixTime) -> bool {
-        let is_current = |certificate: &Certificate| {
-            let validity = certificate.tbs_certificate.validity;
-            let [from, until] = [validity.not_before, validity.not_after]
-                .map(|time| time.to_unix_duration().as_secs());
-            (from..=until).contains(&now.as_secs())
-        };
-        let is_issuer = |root: &Certificate| {
-            let fields = &root.tbs_certificate;
-            let may_sign = fields.version == Version::V1
-                || matches!(
-                    fields.get(),
-                    Ok(Some((_, BasicConstraints { ca: true, .. })))
-                );
-            let algorithms = (self.algorithms.all.iter())
-                .filter(|known| is_named(&leaf.signature_algorithm, &known.signature_alg_id()));
-            may_sign
-                && matches!(fields.get::<NameConstraints>(), Ok(None))
-                && fields.subject == leaf.tbs_certificate.issuer
-                && (leaf.tbs_certificate.to_der()).is_ok_and(|signed| {
-                    has_signed(root, &signed, leaf.signature.raw_bytes(), algorithms)
-                })
-        };
+    fn is_trusted_directly(&self, leaf: &Certificate, roots: &Roots, now: UnixTime) -> bool {
+        if !is_current(leaf, now) {
+            return false;
+        }
         let is_version_1 = leaf.tbs_certificate.version == Version::V1;
-        let mut roots = roots
-            .lenient
-            .iter()
-            .filter_map(|root| parse(root).ok())
-            .filter(is_current);
-        is_current(leaf) && roots.any(|root| root == *leaf || is_version_1 && is_issuer(&root))
+        let roots = roots.lenient.iter().filter_map(|root| parse(root).ok());
+        let mut roots = roots.filter(|root| is_current(root, now));
+        roots.any(|root| root == *leaf || is_version_1 && self.has_issued(&root, leaf))
     }
+
+    fn has_issued(&self, root: &Certificate, leaf: &Certificate) -> bool {
+        let fields = &root.tbs_certificate;
+        let is_authority = matches!(
+            fields.get(),
+            Ok(Some((_, BasicConstraints { ca: true, .. })))
+        );
+        let algorithms = (self.algorithms.all.iter())
+            .filter(|known| is_named(&leaf.signature_algorithm, &known.signature_alg_id()));
+        (is_authority || fields.version == Version::V1)
+            && matches!(fields.get::<NameConstraints>(), Ok(None))
+            && fields.subject == leaf.tbs_certificate.issuer
+            && (leaf.tbs_certificate.to_der()).is_ok_and(|signed| {
+                has_signed(root, &signed, leaf.signature.raw_bytes(), algorithms)
+            })
+    }
+}
+
+fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
+    let validity = certificate.tbs_certificate.validity;
+    let from = validity.not_before.to_unix_duration().as_secs();
+    let until = validity.not_after.to_unix_duration().as_secs();
+    (from..=until).contains(&now.as_secs())
 }
 
 impl ServerCertVerifier for Verifier {
@@ -108,7 +111,7 @@ impl ServerCertVerifier for Verifier {
             | Err(Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             )) => {}
-            Err(_) if self.is_vouched_for(&leaf, roots, now) => {}
+            Err(_) if self.is_trusted_directly(&leaf, roots, now) => {}
             Err(Error::InvalidCertificate(CertificateError::Other(_))) => {
                 return Err(CertificateError::UnknownIssuer.into());
             }
@@ -132,14 +135,15 @@ impl ServerCertVerifier for Verifier {
             .iter()
             .filter(|(scheme, _)| *scheme == signed.scheme);
         let algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
-        has_signed(
+        if !has_signed(
             &parse(certificate)?,
             message,
             signed.signature(),
             algorithms,
-        )
-        .then(HandshakeSignatureValid::assertion)
-        .ok_or(CertificateError::BadSignature.into())
+        ) {
+            return Err(CertificateError::BadSignature.into());
+        }
+        Ok(HandshakeSignatureValid::assertion())
     }
 
     fn verify_tls13_signature(

@@ -1,6 +1,7 @@
 //! Connecting to PostgreSQL as libpq would.
 
 mod certificate;
+mod p521;
 mod sources;
 mod syntax;
 mod tls;
@@ -23,27 +24,36 @@ const SOCKET_FOLDERS: [&str; 3] = ["/var/run/postgresql", "/run/postgresql", "/t
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A database, and the servers that may have it.
-pub struct Target {
+pub struct ConnectionSettings {
     parameters: Parameters,
-    servers: Vec<Server>,
+    servers: Vec<Endpoint>,
     user: String,
     dbname: String,
 }
 
-struct Server {
-    /// A name, an address, or the folder of a socket.
+struct Endpoint {
+    /// A name, an address, the folder of a socket, or `@` and an abstract socket's name.
     host: String,
     address: Option<IpAddr>,
     port: u16,
 }
 
-impl Server {
+impl Endpoint {
     fn is_socket(&self) -> bool {
-        self.host.starts_with('/') && self.address.is_none()
+        self.host.starts_with(['/', '@']) && self.address.is_none()
+    }
+
+    /// Whether a `localhost` line of the password file applies. Debian's psql takes one for any
+    /// `hostaddr`, but a local password must not go to another machine.
+    fn is_localhost(&self) -> bool {
+        match self.address {
+            Some(address) => address.is_loopback() && self.host.parse() == Ok(address),
+            None => SOCKET_FOLDERS.contains(&&*self.host),
+        }
     }
 }
 
-impl Target {
+impl ConnectionSettings {
     pub fn new(text: &str, home: &Path) -> Result<Self> {
         let parameters = Parameters::gather(text, home)?;
         // To ignore one of these would drop a protection that was asked for.
@@ -52,9 +62,11 @@ impl Target {
             bail!("{key} is not supported; leave it out");
         }
         parameters.choice("gssencmode", &[("prefer", ()), ("disable", ())])?;
-        let own_name = || Some(User::from_uid(geteuid()).ok()??.name);
-        let user = (parameters.get("user").map(String::from).or_else(own_name))
-            .context("this account has no name; give `user` in the database's URL")?;
+        let user = (parameters
+            .get("user")
+            .map(String::from)
+            .or_else(account_name))
+        .context("this account has no name; give `user` in the database's URL")?;
         Ok(Self {
             servers: servers(&parameters)?,
             dbname: parameters.get("dbname").unwrap_or(&user).to_owned(),
@@ -65,60 +77,70 @@ impl Target {
 
     /// Names the database in a message.
     pub fn name(&self) -> String {
-        let place = |server: &Server| format!("{}:{}", server.host, server.port);
-        let places: Vec<_> = self.servers.iter().map(place).collect();
+        let places = self
+            .servers
+            .iter()
+            .map(|server| format!("{}:{}", server.host, server.port));
+        let places: Vec<_> = places.collect();
         format!("{} at {}", self.dbname, places.join(","))
     }
 
     /// Tries each server in turn, until one lets us in or turns us away.
     pub async fn connect(&self) -> Result<Client> {
-        let seconds = self
-            .parameters
-            .get("connect_timeout")
-            .map(str::parse::<i32>);
-        let seconds = seconds.transpose().ok();
-        let limit = match seconds.context("connect_timeout must be a number of seconds")? {
-            Some(seconds @ 1..) => Duration::from_secs(seconds.unsigned_abs().into()),
-            _ => CONNECT_TIMEOUT,
-        };
+        let limit = self.connect_timeout()?;
         let mut last = anyhow!("no server is named");
         for server in &self.servers {
             last = match tokio::time::timeout(limit, self.connect_to(server)).await {
                 Ok(Ok(client)) => return Ok(client),
                 Ok(Err(error)) if failure::cause(&error) == Cause::Login => return Err(error),
                 Ok(Err(error)) => error,
-                Err(_) => failure::silence(),
+                Err(_) => failure::timed_out(),
             };
+            log::debug!("sync: could not connect to {}: {last:#}", server.host);
         }
         Err(last)
     }
 
-    async fn connect_to(&self, server: &Server) -> Result<Client> {
-        let is_default_socket = server.is_socket() && SOCKET_FOLDERS.contains(&&*server.host);
-        let look_up = |host: &str| {
-            let wanted = [host, &server.port.to_string(), &self.dbname, &self.user];
-            self.parameters.password(wanted)
-        };
-        let password = match look_up(&server.host) {
-            Ok(None) if is_default_socket => look_up("localhost"),
-            found => found,
-        };
+    fn connect_timeout(&self) -> Result<Duration> {
+        let seconds = self.parameters.get("connect_timeout").unwrap_or("0");
+        match seconds.trim().parse::<i32>() {
+            Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.unsigned_abs().into())),
+            Ok(_) => Ok(CONNECT_TIMEOUT),
+            Err(_) => bail!("connect_timeout must be a number of seconds"),
+        }
+    }
+
+    fn password(&self, server: &Endpoint) -> Result<Option<String>> {
+        let port = server.port.to_string();
+        let found = self
+            .parameters
+            .password([&server.host, &port, &self.dbname, &self.user])?;
+        if found.is_none() && server.is_localhost() {
+            return self
+                .parameters
+                .password(["localhost", &port, &self.dbname, &self.user]);
+        }
+        Ok(found)
+    }
+
+    async fn connect_to(&self, server: &Endpoint) -> Result<Client> {
+        let password = self.password(server);
         let mut config = self.config(server)?;
         if let Ok(Some(password)) = &password {
             config.password(password);
         }
-        let policy = tls::Policy::new(&self.parameters, &server.host)?;
+        let tls = tls::TlsSettings::new(&self.parameters, &server.host)?;
         let mut failed = None;
-        for &mode in if server.is_socket() {
+        let attempts = if server.is_socket() {
             &[SslMode::Disable]
         } else {
-            policy.attempts()
-        } {
+            tls.attempts()
+        };
+        for &mode in attempts {
+            log::debug!("sync: connecting to {} with TLS mode {mode:?}", server.host);
             let attempt = async {
-                let (client, connection) = config
-                    .ssl_mode(mode)
-                    .connect(policy.connector(mode)?)
-                    .await?;
+                let (client, connection) =
+                    config.ssl_mode(mode).connect(tls.connector(mode)?).await?;
                 tokio::spawn(connection);
                 anyhow::Ok(client)
             };
@@ -134,10 +156,10 @@ impl Target {
                 _ => return Err(error),
             }
         }
-        Err(failed.unwrap_or_else(failure::silence))
+        Err(failed.unwrap_or_else(failure::timed_out))
     }
 
-    fn config(&self, server: &Server) -> Result<Config> {
+    fn config(&self, server: &Endpoint) -> Result<Config> {
         use {ChannelBinding as Binding, TargetSessionAttrs as Session};
         let parameters = &self.parameters;
         let bindings = [
@@ -151,8 +173,11 @@ impl Target {
             ("primary", Session::ReadWrite),
         ];
         let mut config = Config::new();
+        match server.host.strip_prefix('@') {
+            Some(name) => config.host_path(format!("\0{name}")),
+            None => config.host(&server.host),
+        };
         config
-            .host(&server.host)
             .port(server.port)
             .user(&self.user)
             .dbname(&self.dbname)
@@ -173,47 +198,65 @@ impl Target {
     }
 }
 
-fn servers(parameters: &Parameters) -> Result<Vec<Server>> {
-    let lists = ["host", "hostaddr", "port"].map(|key| {
-        let items = parameters
-            .get(key)
-            .into_iter()
-            .flat_map(|list| list.split(','));
-        items.map(str::trim).collect::<Vec<_>>()
-    });
-    let [hosts, addresses, ports] = &lists;
+fn account_name() -> Option<String> {
+    Some(User::from_uid(geteuid()).ok()??.name)
+}
+
+fn servers(parameters: &Parameters) -> Result<Vec<Endpoint>> {
+    let [mut hosts, mut addresses, mut ports] =
+        ["host", "hostaddr", "port"].map(|key| parameters.list(key));
     let count = hosts.len().max(addresses.len()).max(1);
     ensure!(
-        [hosts, addresses]
-            .iter()
-            .all(|list| [0, count].contains(&list.len()))
+        [0, count].contains(&hosts.len())
+            && [0, count].contains(&addresses.len())
             && [0, 1, count].contains(&ports.len()),
         "host, hostaddr and port must list the same number of servers"
     );
-    let server = |index: usize| {
-        let [host, address, port] = [
-            hosts.get(index),
-            addresses.get(index),
-            ports.get(index).or(ports.first()),
-        ]
-        .map(|item| item.copied().filter(|item| !item.is_empty()));
-        let port = port.map_or(Some(5432), |port| port.parse().ok());
-        let port = port.context("the port must be a number up to 65535")?;
-        let has_socket = |folder: &&str| Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists();
-        // Anyone can put a socket in /tmp, so it counts only where the system has no folder for them.
-        let folder = match SOCKET_FOLDERS
-            .into_iter()
-            .find(|folder| Path::new(folder).is_dir())
-        {
-            Some(folder) if folder != "/tmp" || has_socket(&folder) => folder,
-            _ => SOCKET_FOLDERS[0],
-        };
-        Ok(Server {
-            host: host.or(address).unwrap_or(folder).to_owned(),
-            address: (address.map(str::parse).transpose().ok())
-                .context("hostaddr must be an IP address")?,
-            port,
-        })
+    hosts.resize(count, "");
+    addresses.resize(count, "");
+    ports.resize(count, ports.first().unwrap_or(&""));
+    (0..count)
+        .map(|index| endpoint(hosts[index], addresses[index], ports[index]))
+        .collect()
+}
+
+/// An empty argument stands for the default.
+fn endpoint(host: &str, address: &str, port: &str) -> Result<Endpoint> {
+    let port = match port {
+        "" => 5432,
+        port => port
+            .parse()
+            .ok()
+            .context("the port must be a number up to 65535")?,
     };
-    (0..count).map(server).collect()
+    let host = match (host, address) {
+        ("", "") => socket_folder(port),
+        ("", address) => address,
+        (host, _) => host,
+    };
+    let address = match address {
+        "" => None,
+        address => Some(
+            address
+                .parse()
+                .ok()
+                .context("hostaddr must be an IP address")?,
+        ),
+    };
+    Ok(Endpoint {
+        host: host.to_owned(),
+        address,
+        port,
+    })
+}
+
+/// Anyone can put a socket in /tmp, so it counts only where the system has no folder for them.
+fn socket_folder(port: u16) -> &'static str {
+    match SOCKET_FOLDERS
+        .into_iter()
+        .find(|folder| Path::new(folder).is_dir())
+    {
+        Some("/tmp") if !Path::new(&format!("/tmp/.s.PGSQL.{port}")).exists() => SOCKET_FOLDERS[0],
+        found => found.unwrap_or(SOCKET_FOLDERS[0]),
+    }
 }

@@ -1,7 +1,8 @@
 //! Where libpq looks for what a connection string leaves out: the service file,
 //! the `PG*` variables, and the password file.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::syntax::{self, KEYWORDS, Keywords};
 use crate::sys::{self, files};
+
+const LARGEST_FILE: u64 = 1 << 20;
 
 /// A connection's settings from all sources. It holds the password, so it has no `Debug`.
 pub struct Parameters {
@@ -23,8 +26,13 @@ impl Parameters {
         let mut keywords: Keywords = variables
             .filter_map(|(key, variable)| Some((*key, sys::env(variable)?)))
             .collect();
+        if sys::env("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            keywords.entry("sslmode").or_insert("require".into());
+        }
         if let Some(name) = given.get("service").or(keywords.get("service")) {
-            keywords.extend(service(name, home)?);
+            let file = given.get("servicefile").or(keywords.get("servicefile"));
+            let file = file.map_or(home.join(".pg_service.conf"), PathBuf::from);
+            keywords.extend(service(name, &file)?);
         }
         keywords.extend(given);
         let home = home.to_owned();
@@ -34,6 +42,12 @@ impl Parameters {
     pub fn get(&self, key: &str) -> Option<&str> {
         let value = self.keywords.get(key).map(String::as_str);
         value.filter(|value| !value.is_empty())
+    }
+
+    /// The items of a list with commas.
+    pub fn list(&self, key: &str) -> Vec<&str> {
+        let items = self.get(key).into_iter().flat_map(|list| list.split(','));
+        items.map(str::trim).collect()
     }
 
     /// The value that goes with one of the words that `key` may have. The first is the default.
@@ -51,8 +65,11 @@ impl Parameters {
     /// The file that `key` names, or else `default` in the home folder.
     pub fn file(&self, key: &str, default: &str) -> PathBuf {
         match self.get(key) {
-            Some(path) if !path.starts_with("~/") => path.into(),
-            path => self.home.join(path.map_or(default, |path| &path[2..])),
+            Some(path) => match path.strip_prefix("~/") {
+                Some(in_home) => self.home.join(in_home),
+                None => path.into(),
+            },
+            None => self.home.join(default),
         }
     }
 
@@ -69,18 +86,36 @@ impl Parameters {
             file.is_file() && file.mode() & 0o077 == 0,
             "{name} is ignored, as it is not a private file; run chmod 600 on it"
         );
-        let text = files::read_text(&path).with_context(|| format!("could not read {name}"))?;
+        let text = read_text(&path).with_context(|| format!("could not read {name}"))?;
         Ok(look_up(&text.unwrap_or_default(), wanted))
     }
 }
 
+/// A file of 1 MiB at most. libpq reads bytes, so a comment may be in any encoding.
+pub fn read_text(path: &Path) -> io::Result<Option<String>> {
+    let file = match File::open(path) {
+        Err(error) if files::is_missing(&error) => return Ok(None),
+        other => other?,
+    };
+    let mut bytes = Vec::new();
+    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    let text = files::decode_lossy(&bytes);
+    let (_, text) = files::split_byte_order_mark(&text);
+    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
 fn look_up(passfile: &str, wanted: [&str; 4]) -> Option<String> {
-    let lines = passfile.lines().filter(|line| !line.starts_with('#'));
-    lines.map(fields).find_map(|fields| {
+    for line in passfile.lines().filter(|line| !line.starts_with('#')) {
+        let mut fields = fields(line);
         let mut pairs = fields.iter().map(|field| field.trim()).zip(wanted);
-        let matches = pairs.all(|(field, wanted)| field == "*" || field == wanted);
-        fields.into_iter().nth(4).filter(|_| matches)
-    })
+        if fields.len() > 4 && pairs.all(|(field, wanted)| field == "*" || field == wanted) {
+            return Some(fields.swap_remove(4));
+        }
+    }
+    None
 }
 
 fn fields(line: &str) -> Vec<String> {
@@ -97,32 +132,40 @@ fn fields(line: &str) -> Vec<String> {
     fields
 }
 
-fn service(name: &str, home: &Path) -> Result<Keywords> {
-    let own = sys::env_os("PGSERVICEFILE").map_or(home.join(".pg_service.conf"), PathBuf::from);
+fn service(name: &str, own: &Path) -> Result<Keywords> {
     let system = sys::env_os("PGSYSCONFDIR").unwrap_or("/etc/postgresql-common".into());
-    for path in [&own, &Path::new(&system).join("pg_service.conf")] {
-        let read = || section(&files::read_text(path)?.unwrap_or_default(), name);
-        if let Some(found) = read().with_context(|| format!("could not read {}", path.display()))? {
+    for path in [own, &Path::new(&system).join("pg_service.conf")] {
+        let found = read_service(path, name);
+        if let Some(found) = found.with_context(|| format!("could not read {}", path.display()))? {
             return Ok(found);
         }
     }
     bail!("there is no service {name:?}; add it to {}", own.display())
 }
 
-fn section(file: &str, name: &str) -> Result<Option<Keywords>> {
+/// As in libpq, anything may follow the heading, and the first of a repeated key counts.
+fn read_service(path: &Path, name: &str) -> Result<Option<Keywords>> {
+    let text = read_text(path)?.unwrap_or_default();
     let heading = format!("[{name}]");
-    let mut lines = (file.lines().map(str::trim).zip(1..))
+    let mut lines = (text.lines().map(str::trim).zip(1..))
         .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    if !lines.any(|(line, _)| line == heading) {
+    if !lines.any(|(line, _)| line.starts_with(&heading)) {
         return Ok(None);
     }
     let mut keywords = Keywords::new();
     for (line, number) in lines.take_while(|(line, _)| !line.starts_with('[')) {
-        let pair = line.split_once('=').context("it has no `=`");
-        pair.and_then(|(key, value)| syntax::set(&mut keywords, key, value.trim().to_owned()))
-            .with_context(|| format!("line {number}"))?;
+        for (key, value) in service_line(line).with_context(|| format!("line {number}"))? {
+            keywords.entry(key).or_insert(value);
+        }
     }
     Ok(Some(keywords))
+}
+
+fn service_line(line: &str) -> Result<Keywords> {
+    let (key, value) = line.split_once('=').context("it has no `=`")?;
+    let mut keywords = Keywords::new();
+    syntax::set(&mut keywords, key, value.trim().to_owned())?;
+    Ok(keywords)
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ pub const KEYWORDS: &[(&str, &str)] = &[
     ("password", "PGPASSWORD"),
     ("passfile", "PGPASSFILE"),
     ("service", "PGSERVICE"),
+    ("servicefile", "PGSERVICEFILE"),
     ("options", "PGOPTIONS"),
     ("application_name", "PGAPPNAME"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
@@ -26,6 +27,7 @@ pub const KEYWORDS: &[(&str, &str)] = &[
     ("sslmode", "PGSSLMODE"),
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
+    ("sslcertmode", "PGSSLCERTMODE"),
     ("sslkey", "PGSSLKEY"),
     ("sslcrl", "PGSSLCRL"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
@@ -38,11 +40,14 @@ pub const KEYWORDS: &[(&str, &str)] = &[
 /// libpq has these too. They tune a connection and protect nothing.
 const IGNORED: &str = "client_encoding fallback_application_name gssdelegation gsslib keepalives \
     keepalives_count keepalives_idle keepalives_interval krbsrvname load_balance_hosts \
-    ssl_max_protocol_version sslcompression sslnegotiation sslpassword sslsni tcp_user_timeout";
+    max_protocol_version min_protocol_version ssl_max_protocol_version sslcompression \
+    sslkeylogfile sslnegotiation sslpassword sslsni tcp_user_timeout";
 
 pub fn parse(text: &str) -> Result<Keywords> {
-    let url = ["postgresql://", "postgres://"].map(|scheme| text.strip_prefix(scheme));
-    match url.into_iter().flatten().next() {
+    match text
+        .strip_prefix("postgresql://")
+        .or(text.strip_prefix("postgres://"))
+    {
         Some(rest) => parse_url(rest),
         None => parse_words(text),
     }
@@ -55,6 +60,13 @@ pub fn set(keywords: &mut Keywords, key: &str, value: String) -> Result<()> {
         keywords.insert(name, value);
     } else if key == "ssl" && value == "true" {
         keywords.insert("sslmode", "require".into());
+    } else if key == "requiressl" {
+        let mode = if value.starts_with('1') {
+            "require"
+        } else {
+            "prefer"
+        };
+        keywords.insert("sslmode", mode.into());
     } else if !IGNORED.split(' ').any(|name| name == key) {
         match known.find(|name| strsim::damerau_levenshtein(name, &key) <= 2) {
             Some(name) => bail!("a keyword is unknown; did you mean {name:?}?"),

@@ -5,18 +5,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use rustls::{ClientConfig, version};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::certificate::{Roots, Verifier};
-use super::sources::Parameters;
-use crate::sys::files;
+use super::p521;
+use super::sources::{self, Parameters};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Mode {
@@ -37,13 +37,13 @@ const MODES: [(&str, Mode); 6] = [
     ("verify-full", Mode::VerifyFull),
 ];
 
-pub struct Policy<'a> {
+pub struct TlsSettings<'a> {
     parameters: &'a Parameters,
     host: &'a str,
     mode: Mode,
 }
 
-impl<'a> Policy<'a> {
+impl<'a> TlsSettings<'a> {
     pub fn new(parameters: &'a Parameters, host: &'a str) -> Result<Self> {
         let mut mode = parameters.choice("sslmode", &MODES)?;
         // Anyone can get a certificate from the system's authorities, so only its name counts.
@@ -76,14 +76,21 @@ impl<'a> Policy<'a> {
             deprecated,
             reason = "ring has no post-quantum key exchange, but it is the provider that russh uses"
         )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut provider = rustls::crypto::ring::default_provider();
+        provider.signature_verification_algorithms =
+            p521::added_to(provider.signature_verification_algorithms);
+        let provider = Arc::new(provider);
         let (roots, identity) = match attempt {
             SslMode::Disable => (None, None),
             _ => (self.roots(&provider)?, self.identity(&provider)?),
         };
+        let host = match self.mode {
+            Mode::VerifyFull => Some(self.host.to_owned()),
+            _ => None,
+        };
         let verifier = Verifier {
             roots,
-            host: (self.mode == Mode::VerifyFull).then(|| self.host.to_owned()),
+            host,
             algorithms: provider.signature_verification_algorithms,
         };
         let oldest = [("TLSv1.2", 2), ("TLSv1.3", 1), ("TLSv1.1", 2), ("TLSv1", 2)];
@@ -125,6 +132,10 @@ impl<'a> Policy<'a> {
     }
 
     fn identity(&self, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+        let modes = [("allow", true), ("disable", false)];
+        if !self.parameters.choice("sslcertmode", &modes)? {
+            return Ok(None);
+        }
         let path = self
             .parameters
             .file("sslcert", ".postgresql/postgresql.crt");
@@ -132,29 +143,39 @@ impl<'a> Policy<'a> {
             return Ok(None);
         };
         let path = self.parameters.file("sslkey", ".postgresql/postgresql.key");
-        let failed = || format!("could not use the key {}", path.display());
-        let file = fs::metadata(&path).with_context(failed)?;
-        // root may lend a key to a group.
-        let others = if file.uid() == 0 { 0o037 } else { 0o077 };
-        ensure!(
-            file.mode() & others == 0,
-            "{}: others can read it; run chmod 600 on it",
-            failed()
-        );
-        let key = read_pem::<PrivateKeyDer>(&path)?.and_then(|mut keys| keys.pop());
-        let key = provider
-            .key_provider
-            .load_private_key(key.with_context(failed)?);
-        Ok(Some(CertifiedKey::new(chain, key.with_context(failed)?)))
+        let key = read_key(&path, provider)
+            .with_context(|| format!("could not use the key {}", path.display()))?;
+        Ok(Some(CertifiedKey::new(chain, key)))
     }
+}
+
+fn read_key(path: &Path, provider: &CryptoProvider) -> Result<Arc<dyn SigningKey>> {
+    let file = fs::metadata(path)?;
+    // root may lend a key to a group.
+    let others = if file.uid() == 0 { 0o037 } else { 0o077 };
+    ensure!(
+        file.mode() & others == 0,
+        "others can read it; run chmod 600 on it"
+    );
+    let key = match read_pem::<PrivateKeyDer>(path) {
+        Ok(keys) => keys.and_then(|mut keys| keys.pop()).context("it is gone")?,
+        Err(error) => PrivateKeyDer::try_from(fs::read(path)?).map_err(|_| error)?,
+    };
+    let key = provider.key_provider.load_private_key(key).ok();
+    key.context("it must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")
 }
 
 /// `None` if there is no such file.
 fn read_pem<T: PemObject>(path: &Path) -> Result<Option<Vec<T>>> {
-    let parse = |text: String| {
-        let found = T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
-        (found.ok().filter(|found| !found.is_empty())).context("it must be PEM, and not encrypted")
+    let text = sources::read_text(path);
+    let Some(text) = text.with_context(|| format!("could not read {}", path.display()))? else {
+        return Ok(None);
     };
-    let read = || files::read_text(path)?.map(parse).transpose();
-    read().with_context(|| format!("could not read {}", path.display()))
+    match T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(Some(found)),
+        _ => bail!(
+            "could not read {}: it must be PEM, and not encrypted",
+            path.display()
+        ),
+    }
 }

@@ -7,7 +7,7 @@ use crate::{assert_has, assert_lacks};
 
 /// Checks that `psql` and `sync` both get in, or are both refused and we say `refusal`.
 #[track_caller]
-fn agree(world: &World, variables: &str, url: &str, refusal: Option<&str>) {
+pub fn agree(world: &World, variables: &str, url: &str, refusal: Option<&str>) {
     let run = |script: String| world.sh_with(&format!("{variables} {script}"), &[url]);
     let psql = run(format!(r#"{} -d "$1" -c 'SELECT 1'"#, world.hub().psql()));
     let ours = run(r#"CONTEXT_ANCHOR_DATABASE_URL="$1" hermes-anchor sync"#.to_owned());

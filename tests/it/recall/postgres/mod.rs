@@ -2,6 +2,7 @@
 
 mod connections;
 mod devices;
+mod libpq;
 mod outages;
 mod schema;
 pub mod server;

@@ -44,7 +44,7 @@ impl LocalState {
         };
         let settings = Settings::load(&paths).unwrap_or_else(|error| {
             state.settings_error = Some(error);
-            Settings::without_files(&paths)
+            Settings::last_valid(&paths)
         });
         if settings.store.exists() {
             let opened = OpenSession::within(&settings, &state.caller, Duration::ZERO);

@@ -57,11 +57,11 @@ impl Install {
             )?;
         }
         let rules = Settings::load(paths)?.rules;
-        let rule = rules.iter().find(|rule| rule.matches(&alias, host_name));
-        if rule.is_some_and(|rule| rule.forward) {
+        let rule = crate::context::policy::rule_for(&rules, &alias, host_name);
+        if rule.forward {
             say("  ssh from there carries the context onward.")?;
         }
-        say(match rule.and_then(|rule| rule.reuse) {
+        say(match rule.reuse {
             Some(_) => "  Commands share a connection, and skip authentication while it lasts.",
             None => {
                 "  With --reuse, commands share a connection: much faster, but they skip authentication."

@@ -1,13 +1,24 @@
 //! Turns a host's settings on in config.toml, and keeps all else there.
 
+use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use toml_edit::{DocumentMut, Table, Value, value};
+use anyhow::{Context, Result, ensure};
+use toml_edit::{Document, DocumentMut, Table, Value, value};
 
-use super::{file, normal_key};
-use crate::context::policy::Rule;
+use super::{file, normal_key, repair};
+use crate::context::policy::{Rule, rule_for};
 use crate::sys::files;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+
+struct Request<'a> {
+    alias: &'a str,
+    host_name: &'a str,
+    forward: bool,
+    reuse: bool,
+}
 
 /// Makes `forward` or `reuse`, or both, hold for the host called `alias`.
 pub fn turn_on(
@@ -17,102 +28,140 @@ pub fn turn_on(
     forward: bool,
     reuse: bool,
 ) -> Result<()> {
-    let edit = || {
-        let text = files::read_text(path)?.unwrap_or_default();
-        let Some(mut edited) = edited(&text, alias, host_name, forward, reuse)? else {
-            return Ok(());
-        };
-        if std::fs::read(path).is_ok_and(|bytes| bytes.contains(&b'\r')) {
-            edited = edited.replace('\n', "\r\n");
-        }
-        anyhow::Ok(files::write_atomically(path, edited.as_bytes())?)
+    if !forward && !reuse {
+        return Ok(());
+    }
+    let request = Request {
+        alias,
+        host_name,
+        forward,
+        reuse,
     };
-    edit().with_context(|| format!("could not update {}", path.display()))
+    update(path, &request).with_context(|| format!("could not update {}", path.display()))
 }
 
-fn edited(
-    text: &str,
-    alias: &str,
-    host: &str,
-    forward: bool,
-    reuse: bool,
-) -> Result<Option<String>> {
-    let rules = file::parse(text)?.rules;
-    let index = rules.iter().position(|rule| rule.matches(alias, host));
-    let current = index.map(|index| rules[index].clone()).unwrap_or_default();
-    let mut settings: Vec<(&str, Value)> = Vec::new();
-    settings.extend((forward && !current.forward).then(|| ("forward", true.into())));
-    settings.extend((reuse && current.reuse.is_none()).then(|| ("reuse", "5m".into())));
-    if settings.is_empty() {
-        return Ok(None);
+fn update(path: &Path, request: &Request) -> Result<()> {
+    let folder = files::folder_of(path);
+    files::create_private_dir(folder)?;
+    let _lock = files::lock(folder, LOCK_TIMEOUT)?;
+    let text = files::read_text(path)?.unwrap_or_default();
+    let Some(mut edited) = request.apply(&text)? else {
+        return Ok(());
+    };
+    if fs::read(path).is_ok_and(|bytes| bytes.contains(&b'\r')) {
+        edited = edited.replace('\n', "\r\n");
+    }
+    Ok(files::write_atomically(path, edited.as_bytes())?)
+}
+
+impl Request<'_> {
+    /// `None` if nothing has to change.
+    fn apply(&self, text: &str) -> Result<Option<String>> {
+        let rules = file::parse(text)?.rules;
+        let missing = self.missing_from(&rules);
+        if missing.is_empty() {
+            return Ok(None);
+        }
+        let text = &repair::to_toml(text);
+        let first = (rules.iter()).position(|rule| rule.matches(self.alias, self.host_name));
+        let edited = match first {
+            Some(index) if rules[index].patterns == [self.alias] => extend(text, index, missing)?,
+            _ => self.add_rule(text, first, missing)?,
+        };
+        ensure!(
+            file::parse(&edited).is_ok_and(|file| self.missing_from(&file.rules).is_empty()),
+            "write its rules as [[host]] tables first"
+        );
+        Ok(Some(edited))
     }
 
-    let text = file::quote_bare_words(text);
+    fn missing_from(&self, rules: &[Rule]) -> Vec<(&'static str, Value)> {
+        let rule = rule_for(rules, self.alias, self.host_name);
+        let mut missing = Vec::new();
+        if self.forward && !rule.forward {
+            missing.push(("forward", true.into()));
+        }
+        if self.reuse && rule.reuse.is_none() {
+            missing.push(("reuse", "5m".into()));
+        }
+        missing
+    }
+
+    /// The first match wins, so the host's own rule goes before a `wider` one. It inherits,
+    /// so that the user's own rules, also later ones, still count for the host.
+    fn add_rule(
+        &self,
+        text: &str,
+        wider: Option<usize>,
+        settings: Vec<(&str, Value)>,
+    ) -> Result<String> {
+        let mut table = Table::from_iter([("match", Value::from(self.alias))]);
+        table.extend(settings);
+        table.insert("inherit", value(true));
+        let rule = format!("[[host]]\n{table}");
+        let headings = heading_lines(text)?;
+        let mut lines: Vec<&str> = text.lines().collect();
+        let mut at = lines.len();
+        if let Some(heading) = wider.and_then(|index| headings.get(index)) {
+            at = *heading;
+            while at > 0 && lines[at - 1].trim_start().starts_with('#') {
+                at -= 1;
+            }
+        }
+        lines.insert(at, &rule);
+        Ok(lines.join("\n") + "\n")
+    }
+}
+
+/// The index of each `[[host]]` line, in order.
+fn heading_lines(text: &str) -> Result<Vec<usize>> {
+    let document = Document::parse(text)?;
+    let arrays = (document.iter()).filter_map(|(_, item)| item.as_array_of_tables());
+    let spans = arrays.flatten().filter_map(Table::span);
+    let mut lines: Vec<_> = (spans.map(|span| text[..span.start].matches('\n').count())).collect();
+    lines.sort_unstable();
+    Ok(lines)
+}
+
+/// Adds `settings` to the rule at `index`.
+fn extend(text: &str, index: usize, settings: Vec<(&str, Value)>) -> Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let mut tables: Vec<&mut Table> = (document.iter_mut())
         .filter_map(|(_, item)| item.as_array_of_tables_mut())
         .flat_map(|array| array.iter_mut())
         .collect();
     tables.sort_by_key(|table| table.position());
-    let result = match index.and_then(|index| tables.get_mut(index)) {
-        Some(table) if current.patterns == [alias] => {
-            for (key, setting) in settings {
-                table.retain(|existing, _| normal_key(existing) != key);
-                table.insert(key, value(setting));
-            }
-            document.to_string()
+    if let Some(table) = tables.get_mut(index) {
+        for (key, setting) in settings {
+            table.retain(|existing, _| normal_key(existing) != key);
+            table.insert(key, value(setting));
         }
-        // The first match wins, so the host's own rule goes before the wider one, and repeats it.
-        _ => {
-            let mut lines: Vec<&str> = text.lines().collect();
-            let is_heading = |at: &usize| lines[*at].trim_start().starts_with("[[");
-            let heading = index.and_then(|index| (0..lines.len()).filter(is_heading).nth(index));
-            let mut at = heading.unwrap_or(lines.len());
-            while heading.is_some() && at > 0 && lines[at - 1].trim_start().starts_with('#') {
-                at -= 1;
-            }
-            let rule = own_rule(alias, &current, settings);
-            lines.insert(at, &rule);
-            lines.join("\n") + "\n"
-        }
-    };
-    let holds = |rule: &Rule| (rule.forward || !forward) && (rule.reuse.is_some() || !reuse);
-    let rules = file::parse(&result)
-        .map(|file| file.rules)
-        .unwrap_or_default();
-    let first = rules.iter().find(|rule| rule.matches(alias, host));
-    first
-        .filter(|rule| holds(rule))
-        .context("write its rules as [[host]] tables first")?;
-    Ok(Some(result))
-}
-
-fn own_rule(alias: &str, wider: &Rule, settings: Vec<(&str, Value)>) -> String {
-    let inherited = [
-        Some(("match", alias.into())),
-        wider.send.map(|level| ("send", level.name().into())),
-        wider.label.as_ref().map(|label| ("label", label.into())),
-        wider.forward.then(|| ("forward", true.into())),
-        wider
-            .reuse
-            .map(|seconds| ("reuse", format!("{seconds}s").into())),
-    ];
-    let table: Table = inherited.into_iter().flatten().chain(settings).collect();
-    format!("[[host]]\n{table}")
+    }
+    Ok(document.to_string())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::edited;
+    use super::*;
+
+    fn edited(text: &str, forward: bool, reuse: bool) -> Option<String> {
+        let request = Request {
+            alias: "prod-1",
+            host_name: "h",
+            forward,
+            reuse,
+        };
+        request.apply(text).unwrap()
+    }
 
     #[test]
-    fn a_wider_rule_is_copied_and_left_as_it_is() {
+    fn a_wider_rule_is_inherited_and_left_as_it_is() {
         let wide = "# Careful.\n[[host]]\nmatch = \"prod-*\"\nlabel = \"LIVE\"\n";
-        let own = "[[host]]\nmatch = \"prod-1\"\nlabel = \"LIVE\"\nforward = true\n";
-        let once = edited(wide, "prod-1", "h", true, false).unwrap().unwrap();
+        let own = "[[host]]\nmatch = \"prod-1\"\nforward = true\ninherit = true\n";
+        let once = edited(wide, true, false).unwrap();
         assert_eq!(once, format!("{own}\n{wide}"));
-        assert_eq!(edited(&once, "prod-1", "h", true, false).unwrap(), None);
-        let twice = edited(&once, "prod-1", "h", false, true).unwrap().unwrap();
+        assert_eq!(edited(&once, true, false), None);
+        let twice = edited(&once, false, true).unwrap();
         assert_eq!(twice, format!("{own}reuse = \"5m\"\n\n{wide}"));
     }
 }

@@ -6,96 +6,107 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{Span, SpanRelativeTo, Unit};
 use toml_edit::{Document, Item, TableLike, Value};
 
-use super::backend::Choice;
-use super::{normal_key, parse_switch, unknown};
+use super::backend::DatabaseChoice;
+use super::{normal_key, parse_switch, repair, unknown};
 use crate::context::policy::{GuardLevel, Level, Rule};
 
-const TOP_KEYS: [&str; 5] = [
+pub const TOP_KEYS: [&str; 5] = [
     "backend",
     "database_url",
     "auto_inject",
     "share_scripts",
     "host",
 ];
-const HOST_KEYS: [&str; 8] = [
-    "match", "send", "label", "forward", "reuse", "guard", "errors", "syslog",
+pub const HOST_KEYS: [&str; 9] = [
+    "match", "send", "label", "forward", "reuse", "guard", "errors", "syslog", "inherit",
 ];
 const DEFAULT_REUSE_SECONDS: u32 = 300;
 
 #[derive(Default)]
-pub struct File {
-    pub database: Choice,
+pub struct ConfigFile {
+    pub database: DatabaseChoice,
     pub auto_inject: Option<bool>,
     pub share_scripts: bool,
     pub rules: Vec<Rule>,
 }
 
 /// Any fault is an error that names its line: a guess could send too much.
-pub fn parse(text: &str) -> Result<File> {
-    let text = quote_bare_words(text);
-    let place = |span: Option<Range<usize>>| {
-        let before = &text.as_bytes()[..span.map_or(0, |span| span.start).min(text.len())];
-        format!("line {}", before.split(|byte| *byte == b'\n').count())
-    };
-    let document = Document::parse(text.as_str())
-        .map_err(|error| anyhow!("{}: {}", place(error.span()), error.message().trim()))?;
-    let each_key = |table: &dyn TableLike, set: &mut dyn FnMut(&str, &Item) -> Result<()>| {
-        let mut seen = Vec::new();
-        table.iter().try_for_each(|(key, item)| {
-            let here = || place(table.key(key).and_then(|key| key.span()));
-            ensure!(
-                !seen.contains(&normal_key(key)),
-                "{}: {key} is set twice",
-                here()
-            );
-            seen.push(normal_key(key));
-            set(key, item).with_context(here)
-        })
-    };
-
-    let mut file = File::default();
+pub fn parse(text: &str) -> Result<ConfigFile> {
+    let text = &repair::to_toml(text);
+    let document = Document::parse(text.as_ref())
+        .map_err(|error| anyhow!("{}: {}", line(text, error.span()), error.message().trim()))?;
+    let mut file = ConfigFile::default();
     let mut hosts = Vec::new();
-    for (key, item) in document.iter().filter(|(key, _)| normal_key(key) == "host") {
-        let here = place(document.key(key).and_then(|key| key.span()));
-        hosts.extend(host_tables(item).context(here)?);
+    for (key, item) in document.iter() {
+        let result = if normal_key(key) == "host" {
+            host_tables(item).map(|tables| hosts.extend(tables))
+        } else {
+            set_top(&mut file, key, item)
+        };
+        result.with_context(|| line(text, key_span(document.as_table(), key)))?;
     }
     // `[[host]]` and `[[Host]]` are two arrays to TOML, but one list to the user.
-    hosts.sort_by_key(|(span, _)| span.as_ref().map(|span| span.start));
-    let mut top = document.as_table().clone();
-    top.retain(|key, _| normal_key(key) != "host");
-    for (key, item) in top.iter() {
-        let here = place(document.key(key).and_then(|key| key.span()));
-        set_top(&mut file, key, item).context(here)?;
-    }
-    for (span, table) in hosts {
-        let mut rule = Rule::default();
-        each_key(table, &mut |key, item| set_rule(&mut rule, key, item))?;
-        ensure!(
-            !rule.patterns.is_empty(),
-            "{}: [[host]] needs match = \"NAME\"",
-            place(span)
-        );
-        file.rules.push(rule);
+    hosts.sort_by_key(|host| host.span.as_ref().map(|span| span.start));
+    for host in hosts {
+        file.rules.push(read_rule(text, host)?);
     }
     Ok(file)
 }
 
-type PlacedTable<'a> = (Option<Range<usize>>, &'a dyn TableLike);
-
-fn host_tables(item: &Item) -> Result<Vec<PlacedTable<'_>>> {
-    let tables = match item {
-        Item::ArrayOfTables(tables) => tables.iter().map(|t| Some((t.span(), t as _))).collect(),
-        Item::Value(Value::Array(values)) => (values.iter())
-            .map(|value| Some((value.span(), value.as_inline_table()? as _)))
-            .collect(),
-        single => single
-            .as_table_like()
-            .map(|table| vec![(single.span(), table)]),
-    };
-    tables.context("write each host's rule under [[host]]")
+fn line(text: &str, span: Option<Range<usize>>) -> String {
+    let before = &text.as_bytes()[..span.map_or(0, |span| span.start).min(text.len())];
+    format!("line {}", before.split(|byte| *byte == b'\n').count())
 }
 
-fn set_top(file: &mut File, key: &str, item: &Item) -> Result<()> {
+fn key_span(table: &dyn TableLike, key: &str) -> Option<Range<usize>> {
+    table.key(key)?.span()
+}
+
+struct HostTable<'a> {
+    span: Option<Range<usize>>,
+    table: &'a dyn TableLike,
+}
+
+fn host_tables(item: &Item) -> Result<Vec<HostTable<'_>>> {
+    const MISPLACED: &str = "write each host's rule under [[host]]";
+    let mut hosts = Vec::new();
+    if let Some(tables) = item.as_array_of_tables() {
+        for table in tables {
+            let span = table.span();
+            hosts.push(HostTable { span, table });
+        }
+    } else if let Some(values) = item.as_array() {
+        for value in values {
+            let (span, table) = (value.span(), value.as_inline_table().context(MISPLACED)?);
+            hosts.push(HostTable { span, table });
+        }
+    } else {
+        let (span, table) = (item.span(), item.as_table_like().context(MISPLACED)?);
+        hosts.push(HostTable { span, table });
+    }
+    Ok(hosts)
+}
+
+fn read_rule(text: &str, host: HostTable) -> Result<Rule> {
+    let (mut rule, mut seen) = (Rule::default(), Vec::new());
+    for (key, item) in host.table.iter() {
+        let result = if seen.contains(&normal_key(key)) {
+            Err(anyhow!("{key} is set twice"))
+        } else {
+            set_rule(&mut rule, key, item)
+        };
+        result.with_context(|| line(text, key_span(host.table, key)))?;
+        seen.push(normal_key(key));
+    }
+    ensure!(
+        !rule.patterns.is_empty(),
+        "{}: [[host]] needs match = \"NAME\"",
+        line(text, host.span)
+    );
+    Ok(rule)
+}
+
+pub fn set_top(file: &mut ConfigFile, key: &str, item: &Item) -> Result<()> {
     match normal_key(key).as_str() {
         "backend" => file.database.set_backend(&text(key, item)?)?,
         "database_url" => file.database.set_url(&text(key, item)?)?,
@@ -107,33 +118,40 @@ fn set_top(file: &mut File, key: &str, item: &Item) -> Result<()> {
     Ok(())
 }
 
-fn set_rule(rule: &mut Rule, key: &str, item: &Item) -> Result<()> {
+pub fn set_rule(rule: &mut Rule, key: &str, item: &Item) -> Result<()> {
     match normal_key(key).as_str() {
-        "match" => {
-            let list = item.as_array().map(|list| list.iter().collect());
-            for value in list.unwrap_or_else(|| Vec::from_iter(item.as_value())) {
-                let patterns = value.as_str().context("match must be text in quotes")?;
-                let patterns = patterns.split(|c: char| c == ',' || c.is_whitespace());
-                (rule.patterns).extend(patterns.filter(|p| !p.is_empty()).map(str::to_owned));
-            }
-        }
-        "send" => {
-            let word = text(key, item)?;
-            let named = |level: &Level| level.name().eq_ignore_ascii_case(&word);
-            let level = Level::ALL.into_iter().find(named);
-            let wrong = || unknown("level", &word, &Level::ALL.map(Level::name));
-            rule.send = Some(level.ok_or_else(wrong)?);
-        }
+        "match" => rule.patterns = patterns(item)?,
+        "send" => rule.send = Some(send_level(&text(key, item)?)?),
         "label" => rule.label = Some(text(key, item)?).filter(|label| !label.is_empty()),
         "forward" => rule.forward = switch(key, item)?,
         "syslog" => rule.syslog = switch(key, item)?,
         "reuse" => rule.reuse = seconds(&text(key, item)?)?,
         "guard" => rule.guard = Some(guard_level(&text(key, item)?)?),
         "errors" => rule.errors = switch(key, item)?,
+        "inherit" => rule.inherit = switch(key, item)?,
         other if TOP_KEYS.contains(&other) => bail!("{key} belongs above the first [[host]]"),
         _ => return Err(unknown("key", key, &HOST_KEYS)),
     }
     Ok(())
+}
+
+fn patterns(item: &Item) -> Result<Vec<String>> {
+    let values = match item.as_array() {
+        Some(list) => list.iter().collect(),
+        None => Vec::from_iter(item.as_value()),
+    };
+    let mut patterns = Vec::new();
+    for value in values {
+        let text = value.as_str().context("match must be text in quotes")?;
+        patterns.extend(text.replace(',', " ").split_whitespace().map(str::to_owned));
+    }
+    Ok(patterns)
+}
+
+fn send_level(word: &str) -> Result<Level> {
+    let mut levels = Level::ALL.into_iter();
+    let level = levels.find(|level| level.name().eq_ignore_ascii_case(word));
+    level.ok_or_else(|| unknown("level", word, &Level::ALL.map(Level::name)))
 }
 
 fn guard_level(word: &str) -> Result<GuardLevel> {
@@ -152,43 +170,25 @@ fn text(key: &str, item: &Item) -> Result<String> {
 }
 
 fn switch(key: &str, item: &Item) -> Result<bool> {
-    parse_switch(&text(key, item)?).with_context(|| format!("{key} must be true or false"))
+    super::switch(key, &text(key, item)?)
 }
 
+/// `None` for no time at all.
 fn seconds(text: &str) -> Result<Option<u32>> {
-    let by_unit = || {
-        let span: Span = text.to_lowercase().parse().ok()?;
-        let total = span.total((Unit::Second, SpanRelativeTo::days_are_24_hours()));
-        u32::try_from(total.ok()?.ceil() as i64).ok()
+    let seconds = match (text.parse(), parse_switch(text)) {
+        (Ok(number), _) => number,
+        (_, Some(true)) => DEFAULT_REUSE_SECONDS,
+        (_, Some(false)) => 0,
+        _ => seconds_with_unit(text)
+            .context("reuse must be a time such as \"30s\" or \"5m\", or false")?,
     };
-    let by_switch = || parse_switch(text).map(|on| u32::from(on) * DEFAULT_REUSE_SECONDS);
-    let seconds = text.parse().ok().or_else(by_switch).or_else(by_unit);
-    let seconds = seconds.context("reuse must be a time such as \"30s\" or \"5m\", or false")?;
     Ok(Some(seconds).filter(|seconds| *seconds > 0))
 }
 
-/// Turns `send = full`, `forward = True` and `label = “X”` into TOML. Lines stay where they are.
-pub fn quote_bare_words(text: &str) -> String {
-    let mend = |line: &str| {
-        let line = line.replace('\u{a0}', " ");
-        let (key, rest) = line.split_once('=').filter(|(key, _)| !key.contains('#'))?;
-        let (value, comment) = rest.split_at(rest.find(" #").unwrap_or(rest.len()));
-        let value = value.trim();
-        if value.is_empty() || value.starts_with(['"', '\'', '[', '{']) || key.contains('{') {
-            return Some(line.clone());
-        }
-        let word = value.trim_matches(['“', '”', '‘', '’']);
-        let mended = || format!("{key}= {}{comment}", Value::from(word));
-        Some(
-            value
-                .parse::<Value>()
-                .map_or_else(|_| mended(), |_| line.clone()),
-        )
-    };
-    let lines = text
-        .split('\n')
-        .map(|line| mend(line).unwrap_or_else(|| line.to_owned()));
-    lines.collect::<Vec<_>>().join("\n")
+fn seconds_with_unit(text: &str) -> Option<u32> {
+    let span: Span = text.to_lowercase().replace('\u{a0}', " ").parse().ok()?;
+    let total = span.total((Unit::Second, SpanRelativeTo::days_are_24_hours()));
+    u32::try_from(total.ok()?.ceil() as i64).ok()
 }
 
 #[cfg(test)]
@@ -207,6 +207,23 @@ mod tests {
             (Some(Level::Full), Some(300))
         );
         assert_eq!(parse(typed).unwrap().rules, rules);
+    }
+
+    #[test]
+    fn valid_toml_means_what_toml_says_even_beside_a_bare_word() {
+        let valid = "[[host]]\nmatch = [\n  'a=b',\n  'c',\n]\nforward = true\t# onward\n\
+                     reuse = 60#s\nlabel = \"\"\"\nx\u{a0}y = z\"\"\"\nguard = 'Read_Only'\n";
+        let expected = Rule {
+            patterns: vec!["a=b".into(), "c".into()],
+            forward: true,
+            reuse: Some(60),
+            label: Some("x\u{a0}y = z".into()),
+            guard: Some(GuardLevel::ReadOnly),
+            ..Rule::default()
+        };
+        for text in [valid, &format!("{valid}errors = No\t# bare")] {
+            assert_eq!(parse(text).unwrap().rules, std::slice::from_ref(&expected));
+        }
     }
 
     #[test]

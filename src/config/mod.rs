@@ -1,22 +1,28 @@
 //! Settings and paths.
 
 mod backend;
+mod dotenv;
 mod edit;
 mod file;
+mod last_valid;
 mod paths;
 mod plugins;
+mod repair;
+mod salvage;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
-use crate::context::policy::Rule;
-use crate::sys::{self, files, parse_switch};
-use backend::Choice;
+use crate::context::policy::{GuardLevel, Rule};
+use crate::sys::debug::OrLog;
+use crate::sys::{files, parse_switch};
+use backend::DatabaseChoice;
 pub use edit::turn_on;
+use file::ConfigFile;
+use last_valid::ValidCopy;
 pub use paths::Paths;
-
-const DATABASE_VARIABLE: &str = "CONTEXT_ANCHOR_DATABASE_URL";
+use plugins::PluginSettings;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -38,53 +44,101 @@ pub struct Settings {
 impl Settings {
     /// Reads the variable, config.toml and plugins.yaml, in that order of rank.
     pub fn load(paths: &Paths) -> Result<Self> {
-        let file = read(&paths.settings, file::parse)?;
-        let plugin = read(&paths.plugins_yaml(), plugins::parse)?;
-        let choices = [Choice::from_environment()?, file.database, plugin.database];
-        let mut settings = Self::defaults(paths);
-        backend::apply(&choices, &mut settings);
-        settings.enabled = plugin.enabled.unwrap_or(true);
-        settings.auto_inject = file.auto_inject.or(plugin.auto_inject).unwrap_or(true);
-        settings.share_scripts = file.share_scripts;
-        settings.rules = file.rules;
-        Ok(settings)
+        let (file, plugin) = (read_config(paths)?, read_plugin(paths)?);
+        let variable = DatabaseChoice::from_variable(paths)?;
+        Ok(Self::merge(paths, variable, file, plugin))
     }
 
-    /// The settings without any file: enough to keep a record while a file is broken.
-    pub fn without_files(paths: &Paths) -> Self {
-        let mut settings = Self::defaults(paths);
-        let choice = Choice::from_environment().unwrap_or_default();
-        backend::apply(&[choice], &mut settings);
-        settings
+    /// For when [`Settings::load`] fails: each broken file counts as it was when last read
+    /// without fault. A database or a strict guard that it names plainly counts too.
+    pub fn last_valid(paths: &Paths) -> Self {
+        let file = read_config(paths).unwrap_or_else(|_| recover_config(paths));
+        let plugin = read_plugin(paths).unwrap_or_else(|_| recover_plugin(paths));
+        let variable = DatabaseChoice::from_variable(paths).or_log("choose the database");
+        Self::merge(paths, variable.unwrap_or_default(), file, plugin)
     }
 
-    fn defaults(paths: &Paths) -> Self {
-        Self {
+    fn merge(
+        paths: &Paths,
+        variable: DatabaseChoice,
+        file: ConfigFile,
+        plugin: PluginSettings,
+    ) -> Self {
+        let mut settings = Self {
             paths: paths.clone(),
             store: paths.persistent().join("context-anchor.db"),
             postgres: None,
-            enabled: true,
-            auto_inject: true,
-            share_scripts: false,
-            rules: Vec::new(),
-        }
+            enabled: plugin.enabled.unwrap_or(true),
+            auto_inject: file.auto_inject.or(plugin.auto_inject).unwrap_or(true),
+            share_scripts: file.share_scripts,
+            rules: file.rules,
+        };
+        backend::apply(&[variable, file.database, plugin.database], &mut settings);
+        log::debug!(
+            "settings: {} host rules, the store {}, PostgreSQL: {}",
+            settings.rules.len(),
+            settings.store.display(),
+            settings.postgres.is_some()
+        );
+        settings
     }
 }
 
-impl Choice {
-    fn from_environment() -> Result<Self> {
-        let mut choice = Self::default();
-        if let Some(url) = sys::env(DATABASE_VARIABLE) {
-            choice.set_url(&url).context(DATABASE_VARIABLE)?;
-            choice.anchor_at(&std::env::current_dir().unwrap_or_default());
-        }
-        Ok(choice)
-    }
+fn read_config(paths: &Paths) -> Result<ConfigFile> {
+    let path = &paths.settings;
+    let text = files::read_text(path).with_context(|| could_not_read(path))?;
+    let file = file::parse(text.as_deref().unwrap_or_default());
+    let file = file.with_context(|| could_not_read(path))?;
+    ValidCopy::of(path, paths).refresh(text.as_deref());
+    Ok(file)
 }
 
-fn read<T: Default>(path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
-    let parsed = || files::read_text(path)?.map_or(Ok(T::default()), |text| parse(&text));
-    parsed().with_context(|| format!("could not read {}", path.display()))
+fn read_plugin(paths: &Paths) -> Result<PluginSettings> {
+    let path = &paths.plugins_yaml();
+    let text = files::read_text(path).with_context(|| could_not_read(path))?;
+    let plugin = plugins::parse(&text.unwrap_or_default()).with_context(|| could_not_read(path))?;
+    ValidCopy::of(path, paths).refresh(plugin.own_text.as_deref());
+    Ok(plugin)
+}
+
+fn could_not_read(path: &Path) -> String {
+    format!("could not read {}", path.display())
+}
+
+fn recover_config(paths: &Paths) -> ConfigFile {
+    let broken = files::read_lossy(&paths.settings).or_log("read the broken settings");
+    let salvaged = salvage::read(&broken.flatten().unwrap_or_default());
+    let copy = ValidCopy::of(&paths.settings, paths).read();
+    let Some(mut file) = copy.and_then(|text| file::parse(&text).or_log("use the copy")) else {
+        log::debug!("config.toml is broken and has no valid copy; using what can be read");
+        return salvaged;
+    };
+    log::debug!("config.toml is broken; using its last valid copy");
+    // The edit that broke the file may have added these.
+    if !file.database.backend_is_named() {
+        file.database = salvaged.database;
+    }
+    for rule in salvaged.rules {
+        let is_known = |old: &Rule| old.patterns == rule.patterns && old.guard >= rule.guard;
+        if rule.guard >= Some(GuardLevel::Ask) && !file.rules.iter().any(is_known) {
+            file.rules.push(rule);
+        }
+    }
+    file
+}
+
+fn recover_plugin(paths: &Paths) -> PluginSettings {
+    log::debug!("plugins.yaml is broken; using its last valid copy, or what can be read");
+    let path = paths.plugins_yaml();
+    let copy = ValidCopy::of(&path, paths).read().unwrap_or_default();
+    let plugin = plugins::parse(&copy).or_log("use the copy");
+    let mut plugin = plugin.unwrap_or_default();
+    if !plugin.database.backend_is_named() {
+        let broken = files::read_lossy(&path).or_log("read the broken settings");
+        let entry = plugins::own_lines(&broken.flatten().unwrap_or_default());
+        plugin.database = salvage::read(&entry).database;
+    }
+    plugin
 }
 
 /// Parses one of Hermes's YAML files.
@@ -92,8 +146,12 @@ pub fn parse_yaml(text: &str) -> Result<serde_json::Value> {
     serde_saphyr::from_str(text).map_err(|error| {
         // The library's own message quotes the file, which may hold a password.
         let line = error.location().map_or(1, |place| place.line());
-        anyhow::anyhow!("line {line}: this is not valid YAML; check its indentation and quotes")
+        anyhow!("line {line}: this is not valid YAML; check its indentation and quotes")
     })
+}
+
+fn switch(key: &str, word: &str) -> Result<bool> {
+    parse_switch(word).with_context(|| format!("{key} must be true or false"))
 }
 
 /// A key as it is compared: `Auto-Inject` is `auto_inject`.
@@ -101,10 +159,23 @@ fn normal_key(key: &str) -> String {
     key.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
+/// How many slips of the finger lie between two keys.
+fn distance(typed: &str, known: &str) -> usize {
+    strsim::damerau_levenshtein(&normal_key(typed), &normal_key(known))
+}
+
+/// The one of `known` that `word` is, or is at most two slips away from.
+fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let best = known.iter().min_by_key(|known| distance(word, known))?;
+    if distance(word, best) > 2 {
+        return None;
+    }
+    Some(best)
+}
+
 /// For files that may hold other readers' keys: fails if `key` is one slip away from a `known` one.
 pub fn check_spelling(key: &str, known: &[&str]) -> Result<()> {
-    let distance = |known: &&str| strsim::damerau_levenshtein(known, &normal_key(key));
-    match known.iter().map(distance).min() {
+    match known.iter().map(|known| distance(key, known)).min() {
         Some(1) => Err(unknown("key", key, known)),
         _ => Ok(()),
     }
@@ -112,13 +183,8 @@ pub fn check_spelling(key: &str, known: &[&str]) -> Result<()> {
 
 /// Says that `word` is none of `known`, and which one was probably meant.
 pub fn unknown(kind: &str, word: &str, known: &[&str]) -> anyhow::Error {
-    let distance = |candidate: &&&str| strsim::damerau_levenshtein(candidate, &normal_key(word));
-    match known
-        .iter()
-        .min_by_key(distance)
-        .filter(|best| distance(best) <= 2)
-    {
-        Some(best) => anyhow::anyhow!("unknown {kind} {word:?}; did you mean {best:?}?"),
-        None => anyhow::anyhow!("unknown {kind} {word:?}; use one of {}", known.join(", ")),
+    match nearest(word, known) {
+        Some(best) => anyhow!("unknown {kind} {word:?}; did you mean {best:?}?"),
+        None => anyhow!("unknown {kind} {word:?}; use one of {}", known.join(", ")),
     }
 }

@@ -35,6 +35,11 @@ impl Paths {
         self.home.join(".hermes/persistent")
     }
 
+    /// The folder of the copies that stand in for broken settings.
+    pub fn last_valid_settings(&self) -> PathBuf {
+        self.persistent().join("last-valid-settings")
+    }
+
     pub fn plugins_yaml(&self) -> PathBuf {
         self.home.join(".hermes/plugins.yaml")
     }

@@ -71,6 +71,8 @@ pub struct Rule {
     pub guard: Option<GuardLevel>,
     /// Whether a failed command's last error line is kept.
     pub errors: bool,
+    /// Whether it only adds to the next rule that matches.
+    pub inherit: bool,
 }
 
 impl Rule {
@@ -83,9 +85,40 @@ impl Rule {
         !patterns().filter_map(|p| p.strip_prefix('!')).any(fits) && patterns().any(|p| fits(p))
     }
 
+    fn added_to(self, wider: Self) -> Self {
+        Self {
+            // Those of the rule that sets the level, as `*` does not reach a forge.
+            patterns: if self.send.is_some() {
+                self.patterns
+            } else {
+                wider.patterns
+            },
+            send: self.send.or(wider.send),
+            label: self.label.or(wider.label),
+            forward: self.forward || wider.forward,
+            reuse: self.reuse.or(wider.reuse),
+            guard: self.guard.max(wider.guard),
+            errors: self.errors || wider.errors,
+            syslog: self.syslog || wider.syslog,
+            inherit: wider.inherit,
+        }
+    }
+
     fn is_catch_all(&self) -> bool {
         self.patterns.iter().any(|pattern| pattern == "*")
     }
+}
+
+/// The first rule that matches a host, together with what it inherits.
+pub fn rule_for(rules: &[Rule], alias: &str, host_name: &str) -> Rule {
+    let mut matching = rules.iter().filter(|rule| rule.matches(alias, host_name));
+    let mut rule = matching.next().cloned().unwrap_or_default();
+    while rule.inherit
+        && let Some(wider) = matching.next()
+    {
+        rule = rule.added_to(wider.clone());
+    }
+    rule
 }
 
 /// A connection, as far as policy cares.
@@ -113,10 +146,7 @@ pub struct Decision {
 
 /// Decides by the first rule that matches, and by whether `install` ran there.
 pub fn decide(rules: &[Rule], target: &Target, installed: bool) -> Decision {
-    let matching = rules
-        .iter()
-        .find(|r| r.matches(target.alias, target.host_name));
-    let rule = matching.cloned().unwrap_or_default();
+    let rule = rule_for(rules, target.alias, target.host_name);
     let transfer = target.transfer;
     // `match = "*"` speaks of the user's own servers; a forge has to be named.
     let forge = (target.user == "git" || is_forge(target.host_name))

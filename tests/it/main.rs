@@ -11,6 +11,7 @@ mod parity;
 mod proxy;
 mod recall;
 mod remote;
+mod settings;
 mod store;
 mod waiting;
 mod wrapper;

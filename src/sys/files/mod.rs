@@ -17,7 +17,7 @@ use nix::unistd::geteuid;
 
 use super::debug::OrLog;
 pub use replace::{Draft, write_atomically};
-pub use text::{decode_lossy, decode_text, is_utf16, read_text, split_byte_order_mark};
+pub use text::{decode_lossy, decode_text, is_utf16, read_lossy, read_text, split_byte_order_mark};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;

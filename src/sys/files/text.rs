@@ -14,6 +14,15 @@ const TEXT_LIMIT: u64 = 1 << 20;
 
 /// Reads a file of 1 MiB at most, as [`decode_text`] does. A missing file is `None`.
 pub fn read_text(path: &Path) -> io::Result<Option<String>> {
+    read(path)?.map(|bytes| decode_text(&bytes)).transpose()
+}
+
+/// Like [`read_text`], but decodes as [`decode_lossy`] does.
+pub fn read_lossy(path: &Path) -> io::Result<Option<String>> {
+    Ok(read(path)?.map(|bytes| decode_lossy(&bytes).into_owned()))
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     let file = match File::open(path) {
         Err(error) if is_missing(&error) => return Ok(None),
         other => other?,
@@ -23,7 +32,7 @@ pub fn read_text(path: &Path) -> io::Result<Option<String>> {
     if bytes.len() as u64 > TEXT_LIMIT {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
-    decode_text(&bytes).map(Some)
+    Ok(Some(bytes))
 }
 
 /// Decodes UTF-8, or UTF-16 after a byte-order mark. Lines come back ending in `\n`.

@@ -1,6 +1,6 @@
 # Runs hermes-hook.sh, found at ~/.hermes-ssh/hook.sh, on behalf of tcsh.
 
-alias hermes_context 'env HERMES_HOOK_MODE=load sh -c ". ~/.hermes-ssh/hook.sh; hermes_context"'
+alias hermes_context 'env HERMES_HOOK_MODE=load sh -c '\''. ~/.hermes-ssh/hook.sh; hermes_context "$@"'\'' sh'
 
 set _hermes_mode = command
 if ($?prompt) set _hermes_mode = login

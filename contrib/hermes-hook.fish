@@ -1,7 +1,7 @@
 # Runs hermes-hook.sh, found at ~/.hermes-ssh/hook.sh, on behalf of fish.
 
-function hermes_context --description 'Print the [AGENT CONTEXT] header'
-    env HERMES_HOOK_MODE=load sh -c '. ~/.hermes-ssh/hook.sh; hermes_context'
+function hermes_context --description 'Print the [AGENT CONTEXT] header, or with --visits the journal'
+    env HERMES_HOOK_MODE=load sh -c '. ~/.hermes-ssh/hook.sh; hermes_context "$@"' sh $argv
 end
 
 function __hermes_arrive

@@ -1,20 +1,21 @@
 # shellcheck shell=sh
-# hermes-hook 1: rebuilds the [AGENT CONTEXT] header that hermes-ssh sends.
+# hermes-hook 2: rebuilds the [AGENT CONTEXT] header that hermes-ssh sends.
 #
 # Source it on the FIRST line of ~/.bashrc (zsh: ~/.zshenv; others: ~/.profile):
 #     . ~/.hermes-ssh/hook.sh
 # It needs only awk. Part of hermes-ssh, under the MIT licence.
 #
 # Commands are written \like_this so that no alias applies. What arrives is
-# handled by awk, as bytes, and is never evaluated.
+# handled by awk, as bytes, and is never evaluated. Functions start with two
+# underscores, since Claude Code's shell snapshot drops those that start with one.
 
 # Under "set -a" all of this would be exported, and under "set -x" printed.
 { _hermes_options=$- && \set +ax; } 2>/dev/null
 
 # Runs the logic in place of this process, so call it in a subshell.
-#   $1  login, command, print or onward
+#   $1  login or command, which show the header on descriptor 3; print, visits or onward
 #   $2  a process to take the context from, if not this one
-_hermes_awk() {
+__hermes_awk() {
     \unset -f awk mawk 2>/dev/null || \:
     # Where both are installed, mawk takes half of gawk's time.
     _hermes_program=mawk
@@ -25,7 +26,8 @@ _hermes_awk() {
     case ${BASH_VERSION-}${ZSH_VERSION-}${KSH_VERSION-} in "") _hermes_hiding=$$ ;; esac
     \export LC_ALL=C
     # shellcheck disable=SC2016
-    \exec "$_hermes_program" -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" '
+    \exec "$_hermes_program" -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" \
+        -v errors="${_hermes_errors-}" '
 # One line of valid UTF-8, with nothing that a terminal acts on.
 function clean(s, limit,    kept) {
     if (s ~ /[^ -~]/) {
@@ -95,12 +97,14 @@ function find_context(    key, sent) {
     return accept(sent "|origin=" escape(name(var["X-Hermes-Host"], 64)))
 }
 
-function host_name(    file, host) {
+function node_name(    file) {
+    if (node != "") return node
     file = "/proc/sys/kernel/hostname"
-    if ((getline host < file) <= 0) host = first_line("uname -n")
-    close(file); sub(/[.].*/, "", host)
-    return name(host, 64)
+    if ((getline node < file) <= 0) node = first_line("uname -n")
+    close(file); gsub(/[^A-Za-z0-9._-]/, "_", node)
+    return node
 }
+function host_name(    host) { host = node_name(); sub(/[.].*/, "", host); return name(host, 64) }
 function route_to(host,    route) {
     route = field("route", 200)
     if (route == "") route = origin
@@ -109,26 +113,74 @@ function route_to(host,    route) {
     return route
 }
 
-# A line of the journal: time, session, origin, task, and whether a command showed it.
-function read_journal(file,    line, part, lines) {
+# Hosts may share this home. Returns 0 if the hook was uninstalled from this one.
+function read_hosts(    file, line, part) {
+    file = ENVIRON["HOME"] "/.hermes-ssh/hosts"
+    while ((getline line < file) > 0) {
+        split(line, part, " ")
+        if (part[2] != node_name() "") shared = 1
+        else if (part[1] == "removed") return 0
+    }
+    close(file)
+    return 1
+}
+
+# A line of the journal: time, session, origin, task, who was shown it, host, and "logged".
+function read_lines(file,    line, part, lines) {
     while (lines < 500 && (getline line < file) > 0) {
         lines++
         if (split(line, part, "\t") < 5) continue
-        if (part[2] == session "" && part[4] == task "") { visited = 1; if (part[5] == "shown") shown = 1 }
-        else visit[++visits] = line
+        if (part[6] == "" || part[6] == node_name() "") entry[++entries] = line
+        else shared = 1
     }
     close(file)
     return lines
 }
-function write_journal(showing,    script) {
-    script = "IFS= read -r visit; umask 077; { cd ~/.hermes-ssh || { mkdir ~/.hermes-ssh; cd ~/.hermes-ssh; }; } || exit;"
+function read_journal(    i, part) {
+    read_lines(ENVIRON["HOME"] "/.hermes-ssh/journal.old")
+    journal_lines = read_lines(ENVIRON["HOME"] "/.hermes-ssh/journal")
+    for (i = 1; i <= entries; i++) {
+        # Version 1 named no host, so in a shared home its lines could belong to any.
+        if (split(entry[i], part, "\t") < 6 && shared) continue
+        if (part[2] != session "" || part[4] != task "") { visit[++visits] = entry[i]; continue }
+        visited = 1; shown[part[5]] = 1
+        if (part[7] == "logged") logged = 1
+    }
+}
+function journal_script(    script) {
+    script = "umask 077; { cd ~/.hermes-ssh || { mkdir ~/.hermes-ssh; cd ~/.hermes-ssh; }; } || exit;"
     # Renaming loses no line that is being added. A lock that was left behind is broken at 150.
     if (journal_lines >= 100)
         script = script "if mkdir turning || [ $(wc -l <journal) -ge 150 ]; then [ $(wc -l <journal) -lt 100 ] || mv -f journal journal.old; rmdir turning; fi;"
-    script = script "printf \"%s\\t%s\\n\" \"$(date -u +%Y-%m-%dT%H:%M:%SZ)\" \"$visit\" >>journal"
-    script = "{ " script "; } >/dev/null"
-    print session "\t" origin "\t" task "\t" (showing ? "shown" : "-") | script
+    script = script "printf \"%s\\t%s\\t%s\\t%s\\t%s\\n\" \"$(date -u +%Y-%m-%dT%H:%M:%SZ)\" \"$visit\" $shown \"$host\" $logged >>journal;"
+    # root may be at work in the home of another user.
+    return script "[ -O . ] || { set -- $(ls -nd .); chown -h $3:$4 journal; };"
+}
+
+# One sh shows the header, logs the visit and journals what it did, so a closed stderr
+# stops only its cat. Values reach it on stdin. "mark" is what a showing counts as.
+function record_visit(showing, mark,    logging, script) {
+    logging = raw["syslog", 1] == "1" && !logged
+    if (visited && !showing && !logging) return
+    script = "IFS= read -r visit; IFS= read -r host; IFS= read -r message; shown=- logged=-;"
+    if (showing) script = script "cat >&3 && shown=" mark ";"
+    # ssh writes stdout first if both streams have data, so the header needs a head start.
+    if (showing && mark != "-") script = script "sleep 0.05;"
+    if (logging) script = script "printf \"%s\\n\" \"$message\" | logger -t hermes-ssh -p user.notice && logged=logged;"
+    if (visited) script = script "[ $shown$logged != -- ] || exit;"
+    script = "{ " script journal_script() " } >/dev/null"
+    fflush()
+    printf("%s\t%s\t%s\n%s\nsession=%s origin=%s task=%s\n%s", session, origin, task, node_name(),
+        session, origin, task, showing ? header() : "") | script
     close(script)
+}
+
+function print_visits(    i, part, id, about, from) {
+    for (i = 1; i <= visits; i++) {
+        split(visit[i], part, "\t"); id = name(part[2], 128); from = name(part[3], 64); about = clean(part[4], 200)
+        if (!listed[id, about]++)
+            print name(part[1], 20) " " id (from == "" ? "" : " from " from) (about == "" ? "" : ": " about)
+    }
 }
 
 function know(id) { if (id != "" && !(id in known)) { known[id] = 1; sessions++ } }
@@ -160,7 +212,7 @@ function add_history(    i, j, id, part, text) {
         for (j = i; j > 1 && when[order[j - 1]] > when[order[j]]; j--) { id = order[j]; order[j] = order[j - 1]; order[j - 1] = id }
     for (i = 1; i <= earlier; i++) add("history", told[order[i]])
 }
-function print_header(    host, route, parts, n, i, j) {
+function header(    host, route, parts, n, i, j, text) {
     host = host_name()
     add("head", "[AGENT CONTEXT]"); add("head", "host=" host)
     add("head", "task=" task); add("head", "session=" session)
@@ -179,8 +231,12 @@ function print_header(    host, route, parts, n, i, j) {
     add_all("memory", "memory", "memory=", 4000); add_all("memory", "user", "user=", 4000)
     n = split("head fact recent note concurrent thread history memory", parts, " ")
     for (i = 1; i <= n; i++)
-        for (j = dropped[parts[i]] + 1; j <= size[parts[i]]; j++) print out[parts[i], j]
+        for (j = dropped[parts[i]] + 1; j <= size[parts[i]]; j++) text = text out[parts[i], j] "\n"
+    return text
 }
+
+# The terminal of a command is its data; that of a login has a reader.
+function has_reader() { return errors == "terminal" ? !count["unshown"] : errors == "separate" && show == "always" }
 
 # Reads "ssh -G", and prints what an onward connection carries.
 function print_onward(    line, at, ssh, sent, i, host) {
@@ -190,112 +246,176 @@ function print_onward(    line, at, ssh, sent, i, host) {
     host = host_name()
     sent = "v=1|session=" escape(session) "|task=" escape(task) "|origin=" escape(host) "|route=" escape(route_to(host))
     if (show == "never") sent = sent "|show=never"
-    else if ((show == "always" || ENVIRON["SSH_TTY"] != "") && ssh["loglevel"] !~ /SILENT|QUIET/ && ssh["requesttty"] ~ /auto|false|no/ && ssh["controlpath"] == "")
-        sent = sent "|show=always"
+    else if (has_reader() && ssh["loglevel"] !~ /SILENT|QUIET/ && ssh["requesttty"] ~ /auto|false|no/ && ssh["controlpath"] == "")
+        sent = sent "|show=always" (raw["reader", 1] == "agent" ? "|reader=agent" : "")
     for (i = 1; i <= count["thread"]; i++)
         if (length(sent) < 3700) sent = sent "|thread=" escape(name(unescape(raw["thread", i]), 128))
     print session "\n" task "\n" host "\n" sent "\n."
 }
 
+function arrive(    showing, mark, action) {
+    mark = "-"
+    if (mode == "login") showing = show != "never" && (fresh || count["unshown"])
+    else if (fresh && ENVIRON["SSH_TTY"] != "") showing = show == "login"
+    else if (fresh && show == "always") {
+        mark = raw["reader", 1] == "agent" ? "shown-to-agent" : "shown"
+        showing = !(mark in shown)
+    }
+    # A command with a terminal may start a login later, which then shows the header.
+    if (mode == "login") sub(/[|]unshown=1$/, "", payload)
+    else if (fresh && !showing && ENVIRON["SSH_TTY"] != "" && length(payload) < 12278) payload = payload "|unshown=1"
+
+    action = forwards ? "forward" : "stay"
+    if (session == "hermes-probe" && mode == "login" && raw["probe", 1] == "login") action = "end"
+    print session "\n" task "\n" origin "\n" payload "\n" action
+    if (session != "hermes-probe" && (fresh || showing)) record_visit(showing, mark)
+}
+
 BEGIN {
-    if (!find_context()) exit
+    if (mode == "visits") { if (read_hosts()) { read_journal(); print_visits() } exit }
+    if (!find_context() || !read_hosts()) exit
     task = field("task", 200); origin = name(field("origin", 64), 64); show = raw["show", 1]
     forwards = raw["forward", 1] == "1" || ENVIRON["HERMES_HOOK_FORWARD"] == "1"
     if (ENVIRON["HERMES_SSH_QUIET"] !~ /^(0|no|off|false)?$/) show = "never"
     if (mode == "onward") { print_onward(); exit }
-    if (fresh || mode == "print") {
-        read_journal(ENVIRON["HOME"] "/.hermes-ssh/journal.old")
-        journal_lines = read_journal(ENVIRON["HOME"] "/.hermes-ssh/journal")
-    }
-    if (mode == "print") { print_header(); exit }
-    print session "\n" task "\n" origin "\n" payload "\n" (forwards ? "forward" : "stay")
-    if (!fresh || session == "hermes-probe") exit
-    once = mode == "command" && show == "always" && !shown && ENVIRON["SSH_TTY"] == ""
-    if (once || (mode == "login" && show != "never")) print_header()
-    if (once || !visited) write_journal(once)
+    if (fresh || mode != "command") read_journal()
+    if (mode == "print") printf "%s", header()
+    else arrive()
     exit
 }' 2>/dev/null
 }
 
 # Moves the first line of $_hermes_rest to $_hermes_line.
-_hermes_take() {
+__hermes_take() {
     _hermes_line=${_hermes_rest%%"$_hermes_newline"*}
     _hermes_rest=${_hermes_rest#*"$_hermes_newline"}
 }
 
-# Runs _hermes_awk for the login that is looking at this shell now. A shell in
+# Runs __hermes_awk for the login that is looking at this shell now. A shell in
 # a multiplexer outlives the login that started it, and only tmux tells of the next.
-_hermes_awk_now() {
+__hermes_awk_now() {
     case ${TMUX:+tmux}${STY:+screen}${ZELLIJ:+zellij} in
-    "") _hermes_awk "$1" ;;
+    "") __hermes_awk "$1" ;;
     tmux)
         _hermes_line=$(\command tmux list-clients -t "${TMUX_PANE-}" -F '#{client_pid}' 2>/dev/null </dev/null) || \:
-        case $_hermes_line in "" | *[!0-9]*) ;; *) _hermes_awk "$1" "$_hermes_line" ;; esac
+        case $_hermes_line in "" | *[!0-9]*) ;; *) __hermes_awk "$1" "$_hermes_line" ;; esac
         ;;
     esac
 }
 
-# Prints the header.
+# Runs a function of this file for a restricted shell, which allows no exec or redirection.
+__hermes_in_sh() { \env HERMES_HOOK_MODE=load sh -c '. ~/.hermes-ssh/hook.sh; "$@"' sh "$@"; }
+
+# Prints the header, or with --visits the journal.
 \unalias hermes_context 2>/dev/null || \:
 hermes_context() (
-    _hermes_rest=$(_hermes_awk_now print) || \:
-    case $_hermes_rest in
-    "") \printf '%s\n' "hermes_context: no agent context came with this login" >&2 && \exit 1 ;;
-    *) \printf '%s\n' "$_hermes_rest" ;;
+    case $- in *r*) __hermes_in_sh hermes_context "$@"; \exit ;; esac
+    case ${1-} in
+    --visits) (__hermes_awk visits) ;;
+    "")
+        _hermes_rest=$(__hermes_awk_now print) || \:
+        case $_hermes_rest in
+        "") \printf '%s\n' "hermes_context: no agent context came with this login" >&2 && \exit 1 ;;
+        *) \printf '%s\n' "$_hermes_rest" ;;
+        esac
+        ;;
+    *) \printf '%s\n' "usage: hermes_context [--visits]" >&2 && \exit 2 ;;
     esac
 )
 
 # ssh, with the context if it may go there.
-_hermes_ssh() (
+__hermes_ssh() (
+    case $- in *r*) __hermes_in_sh __hermes_ssh "$@"; \exit ;; esac
     _hermes_newline='
 '
     _hermes_rest=
+    _hermes_errors=separate
+    # shellcheck disable=SC3013
+    if \test -t 2; then
+        _hermes_errors=terminal
+    elif \test ! -e /dev/fd/2 || \test -c /dev/fd/2 || \test /dev/fd/2 -ef /dev/fd/1; then
+        _hermes_errors=unread
+    fi
     case ${HERMES_SSH_DISABLE:-0} in
-    0) _hermes_rest=$(\command ssh -G "$@" 2>/dev/null </dev/null | _hermes_awk_now onward) || \: ;;
+    0) _hermes_rest=$(\command ssh -G "$@" 2>/dev/null </dev/null | __hermes_awk_now onward) || \: ;;
     esac
     case $_hermes_rest in
     "") \exec env -u X-Hermes-Session-Id -u X-Hermes-Task -u X-Hermes-Host -u X-Hermes-Context ssh "$@" ;;
     esac
     \set -- ssh "-oSendEnv=X-Hermes-* LC_HERMES_CONTEXT" "$@"
     for _hermes_name in Session-Id Task Host Context; do
-        _hermes_take
+        __hermes_take
         \set -- "X-Hermes-$_hermes_name=$_hermes_line" "$@"
     done
     \exec env "LC_HERMES_CONTEXT=$_hermes_line" "$@"
 )
 
-# Puts _hermes_ssh behind "ssh", unless the user has a function of that name.
-_hermes_forward() {
+# Puts __hermes_ssh behind "ssh", unless the user has a function of that name.
+__hermes_forward() {
     # An alias would be expanded in the definition, so it steps aside for a moment.
     _hermes_line=$(\alias ssh 2>/dev/null) || \:
     \unalias ssh 2>/dev/null || \:
-    case $(\command -v ssh) in */*) \eval 'ssh() { _hermes_ssh "$@"; }' ;; esac
+    case $(\command -v ssh) in */*) \eval 'ssh() { __hermes_ssh "$@"; }' ;; esac
     case $_hermes_line in *=*) \eval "\\alias ${_hermes_line#alias }" ;; esac
 }
 
 # $1 is login or command.
-_hermes_arrive() {
+__hermes_arrive() {
     case ${ZSH_VERSION-} in ?*) \emulate -L zsh ;; esac
     case ${TMUX-}${STY-}${ZELLIJ-} in
     ?*)
-        case ${HERMES_ANCHOR_CONTEXT-} in *"|forward=1"*) _hermes_forward ;; esac
+        case ${HERMES_ANCHOR_CONTEXT-} in *"|forward=1"*) __hermes_forward ;; esac
         \unset HERMES_ANCHOR_SESSION HERMES_ANCHOR_TASK HERMES_ANCHOR_HOST HERMES_ANCHOR_CONTEXT
         \return 0
         ;;
     esac
-    _hermes_rest=$(_hermes_awk "$1") || \:
+    # A closed stderr cannot be copied to descriptor 3.
+    if \true 3>&2; then
+        _hermes_rest=$(__hermes_awk "$1" 3>&2) || \:
+    else
+        _hermes_rest=$(__hermes_awk "$1" 3>&-) || \:
+    fi
     case $_hermes_rest in "") \return 0 ;; esac
     _hermes_newline='
 '
     _hermes_rest=$_hermes_rest$_hermes_newline
     for _hermes_name in SESSION TASK HOST CONTEXT; do
-        _hermes_take
+        __hermes_take
         \export "HERMES_ANCHOR_$_hermes_name=$_hermes_line"
     done
-    _hermes_take
-    case $_hermes_line in forward) _hermes_forward ;; esac
-    case $_hermes_rest in ?*) \printf '%s' "$_hermes_rest" >&2 ;; esac
+    __hermes_take
+    case $_hermes_line in
+    forward) __hermes_forward ;;
+    # install has seen a login get this far, and needs no more of it.
+    end) \printf '\n%s\n' hermes:login >&2 && \kill -9 $$ ;;
+    esac
 }
+
+# bash and zsh read this file before a command that carries the context. For a command, its
+# own words load the file again. A login starts here and now: the rest of .bashrc would take
+# it for a command, and a restricted shell would then refuse its exec.
+__hermes_before_command() {
+    # shellcheck disable=SC3028
+    _hermes_line=${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}
+    case ${HERMES_ANCHOR_CARRIED+set}$_hermes_line in
+    "test -r ~/.hermes-ssh/hook.sh && "*"export HERMES_ANCHOR_CARRIED='"*) ;;
+    *)
+        __hermes_arrive command
+        \return
+        ;;
+    esac
+    _hermes_line=${_hermes_line#*"CARRIED='"}
+    # shellcheck disable=SC2016
+    case ${_hermes_line#*"'"} in
+    ' && exec "$SHELL" -l; env "$SHELL" -l' | '; exec "$SHELL" -l')
+        \export "HERMES_ANCHOR_CARRIED=${_hermes_line%%"'"*}"
+        \exec "$SHELL" -l
+        ;;
+    esac
+}
+
+# fish and tcsh call this and _hermes_report, also in logins that began before an upgrade.
+_hermes_ssh() { __hermes_ssh "$@"; }
 
 # Tells fish and tcsh what to set, with $1 before each line. "ssh" first means forward.
 _hermes_report() {
@@ -307,10 +427,10 @@ _hermes_report() {
 # shellcheck disable=SC3028
 case ${HERMES_HOOK_MODE-}:$-:${BASH_EXECUTION_STRING+c}${ZSH_EXECUTION_STRING+c} in
 load:*) ;;
-login:*) _hermes_arrive login || \: ;;
-*c*) _hermes_arrive command || \: ;;
-*i*) _hermes_arrive login || \: ;;
-*) _hermes_arrive command || \: ;;
+login:*) __hermes_arrive login || \: ;;
+*c*) __hermes_before_command || \: ;;
+*i*) __hermes_arrive login || \: ;;
+*) __hermes_arrive command || \: ;;
 esac
 
 # With Debian's "SendEnv LC_*", the first would travel on to every next host.

@@ -25,12 +25,8 @@ pub struct Install {
 
 impl Install {
     pub fn run(mut self) -> Result<()> {
-        for (name, flag) in [
-            ("--forward", &mut self.forward),
-            ("--reuse", &mut self.reuse),
-        ] {
-            *flag |= self.args.extract_if(.., |arg| arg == name).count() > 0;
-        }
+        self.forward |= take_flag(&mut self.args, "--forward");
+        self.reuse |= take_flag(&mut self.args, "--reuse");
         let anchor = super::open()?;
         for_each_host(&self.args, "install on", |remote| {
             self.install(&anchor, remote)
@@ -38,7 +34,7 @@ impl Install {
     }
 
     fn install(&self, anchor: &Anchor, remote: &Remote) -> Result<()> {
-        let (found, report) = remote.install(&anchor.store)?;
+        let (found, report) = remote.install(anchor)?;
         let (alias, host_name) = (remote.resolved.alias(), remote.resolved.host_name());
         let paths = &anchor.settings.paths;
         config::turn_on(&paths.settings, &alias, host_name, self.forward, self.reuse)?;
@@ -50,11 +46,15 @@ impl Install {
         for file in report.all("changed") {
             say(&format!("  The first line of {file} loads it."))?;
         }
-        if !found.payload_passes {
+        let takes_prefix = !found.prefix_breaks_commands || !found.prefix_breaks_logins;
+        if takes_prefix && !found.payload_passes {
             say(
                 "  This server accepts neither payload variable, so the session and task ride on \
                  the command,\n  where its other users can see them in the process list.",
             )?;
+        }
+        if let Some(limit) = remote::prefix_limit(&found) {
+            say(&format!("  Note: {limit}."))?;
         }
         let rules = Settings::load(paths)?.rules;
         let rule = crate::context::policy::rule_for(&rules, &alias, host_name);
@@ -67,15 +67,20 @@ impl Install {
                 "  With --reuse, commands share a connection: much faster, but they skip authentication."
             }
         })?;
-        let stuck: Vec<_> = report.all("read-only").collect();
+        let read_only: Vec<_> = report.all("read-only").collect();
         ensure!(
-            stuck.is_empty(),
-            "{} is read-only; add this as its first line:\n{}",
-            stuck.join(" and "),
+            read_only.is_empty(),
+            "{} is read-only; add this as its first line:\n{}\nThen run install again.",
+            read_only.join(" and "),
             report.get("line").unwrap_or_default()
         );
         Ok(())
     }
+}
+
+/// Takes one of our flags from among ssh's arguments, where clap leaves it after a host.
+pub fn take_flag(args: &mut Vec<OsString>, flag: &str) -> bool {
+    args.extract_if(.., |arg| arg == flag).count() > 0
 }
 
 /// Does `work` on each host that `args` name. One that fails does not stop the rest.
@@ -88,12 +93,13 @@ pub fn for_each_host(
     let mut failed = Vec::new();
     for (line, number) in lines.iter().zip(1..) {
         let host = text::name(&line.host().unwrap_or_default());
-        let result = || Remote::resolve(line).and_then(|remote| work(&remote));
-        if lines.len() == 1 {
-            return result().map_err(|error| error.context(format!("could not {verb} {host}")));
+        if lines.len() > 1 {
+            output::note(&format!("[{number}/{}] {host}", lines.len()));
         }
-        output::note(&format!("[{number}/{}] {host}", lines.len()));
-        if let Err(error) = result() {
+        if let Err(error) = Remote::resolve(line).and_then(|remote| work(&remote)) {
+            if lines.len() == 1 {
+                return Err(error.context(format!("could not {verb} {host}")));
+            }
             output::note(&format!(
                 "could not {verb} {host}: {}",
                 super::describe(&error)

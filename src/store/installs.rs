@@ -31,6 +31,20 @@ pub struct Install {
     pub hook_sees_commands: bool,
     /// The keys on offer when it was probed.
     pub keys: Keys,
+    /// `$SHELL` there, if it needs no quotes. The first release kept neither this nor the rest.
+    #[serde(default)]
+    pub shell_path: Option<String>,
+    #[serde(default)]
+    pub prefix_breaks_commands: bool,
+    #[serde(default)]
+    pub prefix_breaks_logins: bool,
+}
+
+impl Install {
+    /// Whether variables alone would not bring a command's context to the hook.
+    pub fn needs_prefix(&self) -> bool {
+        !self.payload_passes || !self.hook_sees_commands
+    }
 }
 
 impl Store {

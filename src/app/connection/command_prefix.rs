@@ -1,42 +1,96 @@
 //! A few words put before the user's command, for servers where variables are not enough.
 //!
-//! They are simple commands that every shell can parse, so the user's command
-//! still runs if the hook is deleted or the login shell changes.
+//! They are simple commands that every shell can parse, and do nothing if the hook is
+//! deleted or the login shell changes. The hook knows them by how they start and end.
 
-use crate::store::ShellFamily;
+use crate::store::{Install, ShellFamily};
 
 /// Dropbear refuses a command of more than 9,000 bytes.
 const COMMAND_LIMIT: usize = 8900;
-const LOGIN: &str = "exec \"$SHELL\" -l";
+/// If the server has changed, its shell may now be a restricted one, which refuses `exec`.
+const LOGIN: &str = r#"exec "$SHELL" -l; env "$SHELL" -l"#;
 
 pub struct CommandPrefix {
-    pub shell: ShellFamily,
-    /// From `wire::quotable_payload`. Without it, the words only load the hook.
-    pub payload: Option<String>,
+    install: Install,
+    /// Without it, the words only load the hook.
+    payload: Option<String>,
 }
 
 impl CommandPrefix {
+    /// `None` where variables are enough. `payload` is from `wire::quotable_payload`.
+    pub fn new(install: &Install, payload: String) -> Option<Self> {
+        if !install.needs_prefix() {
+            return None;
+        }
+        Some(Self {
+            install: install.clone(),
+            payload: if install.payload_passes {
+                None
+            } else {
+                Some(payload)
+            },
+        })
+    }
+
     /// What to send in place of `command`, or of a login. `None` means no change.
     pub fn carry(&self, command: Option<&[u8]>) -> Option<Vec<u8>> {
-        let (hook, load, set) = match self.shell {
-            ShellFamily::Posix => ("hook.sh", ".", "export HERMES_ANCHOR_CARRIED="),
-            ShellFamily::Fish => ("hook.fish", "source", "export HERMES_ANCHOR_CARRIED="),
-            ShellFamily::Csh => ("hook.csh", "source", "setenv HERMES_ANCHOR_CARRIED "),
-        };
-        let hook = format!("~/.hermes-ssh/{hook}");
-        let set = self
-            .payload
-            .as_ref()
-            .map(|payload| format!(" && {set}'{payload}'"));
         let carried = match command {
-            // The login shell's own start-up files load the hook.
-            None => format!("test -r {hook}{}; {LOGIN}", set?).into_bytes(),
-            Some(command) => {
-                let set = set.unwrap_or_default();
-                let words = format!("test -r {hook}{set} && {load} {hook}; true; ");
-                [words.as_bytes(), command].concat()
-            }
+            Some(command) => [self.for_command()?.as_bytes(), command].concat(),
+            None => self.for_login()?.into_bytes(),
         };
-        (carried.len() <= COMMAND_LIMIT).then_some(carried)
+        if carried.len() > COMMAND_LIMIT {
+            log::debug!("no command prefix: the whole would pass {COMMAND_LIMIT} bytes");
+            return None;
+        }
+        Some(carried)
+    }
+
+    fn for_command(&self) -> Option<String> {
+        if self.install.prefix_breaks_commands {
+            log::debug!("no command prefix: install found that it breaks commands there");
+            return None;
+        }
+        let load = match self.install.shell {
+            ShellFamily::Posix => ".",
+            ShellFamily::Fish | ShellFamily::Csh => "source",
+        };
+        Some(format!(
+            "{} && {load} {}; true; ",
+            self.opening(),
+            self.hook()
+        ))
+    }
+
+    /// The login shell's own start-up files load the hook.
+    fn for_login(&self) -> Option<String> {
+        self.payload.as_ref()?;
+        if self.install.prefix_breaks_logins {
+            log::debug!("no command prefix: install found that it changes logins there");
+            return None;
+        }
+        Some(format!("{} && {LOGIN}", self.opening()))
+    }
+
+    /// Tests that the server is as `install` found it, and then sets the payload.
+    fn opening(&self) -> String {
+        let mut words = vec![format!("test -r {}", self.hook())];
+        if let Some(path) = &self.install.shell_path {
+            words.push(format!("test \"$SHELL\" = {path}"));
+        }
+        if let Some(payload) = &self.payload {
+            words.push(match self.install.shell {
+                ShellFamily::Csh => format!("setenv HERMES_ANCHOR_CARRIED '{payload}'"),
+                _ => format!("export HERMES_ANCHOR_CARRIED='{payload}'"),
+            });
+        }
+        words.join(" && ")
+    }
+
+    fn hook(&self) -> &'static str {
+        match self.install.shell {
+            ShellFamily::Posix => "~/.hermes-ssh/hook.sh",
+            ShellFamily::Fish => "~/.hermes-ssh/hook.fish",
+            ShellFamily::Csh => "~/.hermes-ssh/hook.csh",
+        }
     }
 }

@@ -53,19 +53,23 @@ impl Delivery {
             delivery.variables = wire::variables(&released, show, decision.locale_variable);
         }
 
+        let names: Vec<_> = delivery.variables.iter().map(|(name, _)| name).collect();
+        log::debug!("the carrier is the variables {names:?}");
+
         let Some(install) = &host.install else {
             return delivery;
         };
-        let variables_suffice = install.payload_passes && install.hook_sees_commands;
-        if variables_suffice || !can_take_prefix(resolved, install) {
+        if !install.needs_prefix() {
+            return delivery;
+        }
+        if let Some(reason) = prefix_obstacle(resolved, install) {
+            log::debug!("no command prefix: {reason}");
             return delivery;
         }
         decision.cap(Level::Basic, "other users can read a command");
         if let Some(released) = decision.release(host.context.clone()) {
-            delivery.prefix = Some(CommandPrefix {
-                shell: install.shell,
-                payload: (!install.payload_passes).then(|| wire::quotable_payload(&released, show)),
-            });
+            log::debug!("variables are not enough there, so the carrier is a command prefix too");
+            delivery.prefix = CommandPrefix::new(install, wire::quotable_payload(&released, show));
         }
         delivery
     }
@@ -77,9 +81,16 @@ impl Delivery {
     }
 }
 
-/// Whether the command is sure to reach the shell that `install` met.
-fn can_take_prefix(resolved: &Resolved, install: &Install) -> bool {
-    resolved.get("remotecommand").is_none()
-        && !resolved.line.has_unknown_flag()
-        && Keys::on_offer(resolved).are_within(&install.keys)
+/// Why the command might not reach the shell that `install` met.
+fn prefix_obstacle(resolved: &Resolved, install: &Install) -> Option<&'static str> {
+    if resolved.get("remotecommand").is_some() {
+        return Some("RemoteCommand is set");
+    }
+    if resolved.line.has_unknown_flag() {
+        return Some("ssh has a flag that this program does not know");
+    }
+    if !Keys::on_offer(resolved).are_within(&install.keys) {
+        return Some("a key that install did not try may have a forced command");
+    }
+    None
 }

@@ -83,7 +83,37 @@ fn is_interactive_shell(words: &[&str]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::starts_login;
+    use super::*;
+    use crate::command::ssh_args::CommandLine;
+    use crate::sys::streams::Streams;
+
+    #[test]
+    fn an_agent_with_hooks_is_shown_nothing_but_at_a_login_on_its_terminal() {
+        for (args, request_tty, stdin_is_terminal, expected) in [
+            (&["web1", "uptime"][..], "auto", false, Show::Never),
+            (&["web1", "uptime"], "true", true, Show::Never),
+            (&["web1"], "force", false, Show::Never),
+            (&["web1"], "auto", true, Show::AtLogin),
+        ] {
+            let resolved = Resolved {
+                line: CommandLine::parse(&Vec::from_iter(args.iter().map(Into::into))),
+                config: format!("requesttty {request_tty}"),
+            };
+            let caller = Caller {
+                has_hooks: true,
+                streams: Streams {
+                    stdin_is_terminal,
+                    stderr: Stderr::Separate,
+                },
+                ..Caller::default()
+            };
+            assert_eq!(
+                choose(&Source::Agent("codex"), &resolved, &caller),
+                expected,
+                "{args:?}"
+            );
+        }
+    }
 
     #[test]
     fn a_login_is_a_shell_with_nothing_to_run() {

@@ -19,6 +19,7 @@ use crate::ssh::resolve::Resolved;
 use crate::store::spool::Entry;
 use crate::store::{Install, Record};
 use crate::sys::debug::OrLog;
+pub use command_prefix::CommandPrefix;
 pub use delivery::{Delivery, send_option};
 
 /// It stores nothing yet, and says at most one line on stderr over the connection's life.

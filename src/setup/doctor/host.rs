@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::app::Anchor;
-use crate::app::{self, LocalState, Plan, Request};
+use crate::app::{self, Anchor, LocalState, Plan, Request};
 use crate::context::policy::Level;
 use crate::setup::Finding;
-use crate::setup::remote::{HOOK_VERSION, Remote, Report, Route};
+use crate::setup::remote::{self, HOOK_VERSION, ProbeConnection, Remote, Report};
+use crate::store::Install;
 
 const SSHD_LINE: &str = "AcceptEnv X-Hermes-*";
 
@@ -21,19 +21,33 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     if plan.delivery.decision.plumbing {
         return Ok(findings);
     }
+    let install = anchor.install_on(&remote.resolved)?;
     let report = match remote.inspect() {
         Ok(report) => report,
         Err(error) => {
-            let cure = format!("see that plain `ssh {alias} true` reaches a shell");
+            let mut cure = format!("see that plain `ssh {alias} true` reaches a shell");
+            if install.is_some() {
+                cure += &format!("; if it is not meant to, run `hermes-anchor uninstall {alias}`");
+            }
             findings.push(Finding::problem(format!("{alias}: {error:#}"), cure));
             return Ok(findings);
         }
     };
-    let install = anchor
-        .store
-        .install(&remote.address(), remote.resolved.user())?;
     findings.extend(hook(&report, &reinstall));
-    findings.push(variables(&report, &plan, install.is_some(), &reinstall));
+    let limit = install.as_ref().and_then(remote::prefix_limit);
+    findings.push(match limit {
+        Some(limit) => Finding::note(limit),
+        None => variables(&report, &plan, install.is_some(), &reinstall),
+    });
+    if install
+        .as_ref()
+        .is_some_and(|install| shell_has_changed(install, &report))
+    {
+        findings.push(Finding::problem(
+            "the login shell has changed since install",
+            &reinstall,
+        ));
+    }
     if let Some(first) = report.noise.first() {
         findings.push(Finding::problem(
             format!(
@@ -43,28 +57,39 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
         ));
     }
 
-    let is_sound = !findings
-        .iter()
-        .any(|finding| matches!(finding, Finding::Problem { .. }));
-    if !is_sound {
-        return Ok(findings);
+    let has_problem = (findings.iter()).any(|finding| matches!(finding, Finding::Problem { .. }));
+    // The probe is a command.
+    if !has_problem && !install.is_some_and(|install| install.prefix_breaks_commands) {
+        findings.extend(probe(anchor, remote, &reinstall)?);
     }
-    if !remote.reaches_hook(&anchor.caller, Route::Fresh)? {
+    Ok(findings)
+}
+
+fn shell_has_changed(install: &Install, report: &Report) -> bool {
+    install.shell_path.is_some() && install.shell_path.as_deref() != remote::shell_path(report)
+}
+
+fn probe(anchor: &Anchor, remote: &Remote, reinstall: &str) -> Result<Vec<Finding>> {
+    if !remote.reaches_hook(&anchor.caller, ProbeConnection::Fresh)? {
         let cause = "a probe did not reach the hook: the server, the shell or your keys are not as install found them";
-        findings.push(Finding::problem(cause, reinstall));
+        return Ok(vec![Finding::problem(cause, reinstall)]);
+    }
+    let mut findings = vec![Finding::ok(
+        "a probe reached the hook over a fresh connection",
+    )];
+    if !remote.has_master() {
         return Ok(findings);
     }
-    findings.push(Finding::ok(
-        "a probe reached the hook over a fresh connection",
-    ));
-    if remote.has_master() {
-        findings.push(match remote.reaches_hook(&anchor.caller, Route::UsersMaster)? {
-            true => Finding::ok("your ControlMaster passes the context on"),
-            false => Finding::problem(
-                "a ControlMaster that plain ssh started drops the context",
-                format!("end it with `ssh -O exit {alias}`, and put `SendEnv X-Hermes-*` in ~/.ssh/config"),
+    if remote.reaches_hook(&anchor.caller, ProbeConnection::UsersMaster)? {
+        findings.push(Finding::ok("your ControlMaster passes the context on"));
+    } else {
+        let alias = remote.resolved.alias();
+        findings.push(Finding::problem(
+            "a ControlMaster that plain ssh started drops the context",
+            format!(
+                "end it with `ssh -O exit {alias}`, and put `SendEnv X-Hermes-*` in ~/.ssh/config"
             ),
-        });
+        ));
     }
     Ok(findings)
 }
@@ -108,6 +133,10 @@ fn hook(report: &Report, reinstall: &str) -> Vec<Finding> {
         _ if report.get("lacks").is_some() => {
             Finding::problem("the hook needs awk", "install awk there")
         }
+        _ if report.get("removed").is_some() => Finding::problem(
+            "the hook in this shared home is off for this host",
+            reinstall,
+        ),
         (None, ..) if !runs && report.get("late").is_none() => {
             Finding::problem("there is no hook", reinstall)
         }
@@ -133,17 +162,17 @@ fn hook(report: &Report, reinstall: &str) -> Vec<Finding> {
 }
 
 fn variables(report: &Report, plan: &Plan, installed: bool, reinstall: &str) -> Finding {
-    let passes = |carrier| report.all("passes").any(|passed| passed == carrier);
-    if passes("named") {
+    let carriers: Vec<_> = report.all("passes").collect();
+    if carriers.contains(&"named") {
         Finding::ok("the server accepts X-Hermes-Context")
-    } else if passes("locale") && plan.delivery.decision.locale_variable {
+    } else if carriers.contains(&"locale") && plan.delivery.decision.locale_variable {
         Finding::ok("the server accepts LC_HERMES_CONTEXT")
     } else if installed && plan.delivery.carry(Some(b"")).is_some() {
         Finding::note(format!(
             "the server refuses the variables, so the basic context rides on the command; \
              for the full one, add `{SSHD_LINE}` to its sshd_config and {reinstall}"
         ))
-    } else if passes("plain") {
+    } else if carriers.contains(&"plain") {
         Finding::ok("the server accepts the session, task and host, and no more")
     } else {
         let cure = format!("add `{SSHD_LINE}` to its sshd_config, or {reinstall}");

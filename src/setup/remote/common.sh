@@ -3,7 +3,11 @@
 
 folder=$HOME/.hermes-ssh
 mark='# added by hermes-anchor install'
-shell=${SHELL:-/bin/sh}
+# As the hook spells it in the journal.
+host=$(uname -n | LC_ALL=C sed 's/[^A-Za-z0-9._-]/_/g')
+# A start-up file may have changed SHELL, but not in the environment that the shell began with.
+shell=$({ tr '\0' '\n' <"/proc/$PPID/environ" | sed -n 's/^SHELL=//p'; } 2>/dev/null)
+shell=${shell:-${SHELL:-/bin/sh}}
 shell_name=${shell##*/}
 case $shell_name in
 fish) family=fish ;;
@@ -19,25 +23,8 @@ fail() {
     exit 1
 }
 
-# Gives file $1 the content on stdin in one step, keeping links and modes.
-replace() {
-    target=$(readlink -f "$1" 2>/dev/null) || target=$1
-    copy=$target.hermes-$$
-    if [ -e "$target" ]; then
-        [ -w "$target" ] && cp -p "$target" "$copy"
-    else
-        (umask 077 && : >"$copy")
-    fi 2>/dev/null && cat >"$copy" && mv -f "$copy" "$target" && return
-    rm -f "$copy"
-    return 1
-}
-
-# Prints file $1 without our line, and every other byte as it is.
-without_our_line() {
-    [ -e "$1" ] || return 0
-    at=$(LC_ALL=C awk -v mark="$mark" 'index($0, mark) { print NR; exit }' "$1") || return
-    [ "${at:-1}" = 1 ] || head -n "$((at - 1))" "$1"
-    tail -n "+$((${at:-0} + 1))" "$1"
+has_awk() {
+    "$(command -v mawk || echo awk)" 'BEGIN { exit 0 }' 2>/dev/null
 }
 
 # Prints the start-up files in which the login shell should load the hook.
@@ -79,6 +66,7 @@ hook_line() {
 probe() {
     say family "$family"
     say shell "$shell_name"
+    say shell-variable "${SHELL-}"
     say line "$(hook_line)"
     # dash drops the X-Hermes variables, but its own start-up environment has them.
     arrived=$(env && cat /proc/$$/environ "/proc/$PPID/environ" 2>/dev/null | tr '\0' '\n')

@@ -1,29 +1,34 @@
-//! Runs one of our scripts on a server, over one fresh connection.
+//! Runs our scripts on a server, over one fresh connection.
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::fmt;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SendError, SyncSender};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::app;
 use crate::context::{text, wire};
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::CLAIMED_VARIABLE;
+use crate::sys::debug::OrLog;
 use crate::sys::process;
 
 /// Sets aside whatever else the user's configuration does on connecting.
-pub const COMMAND_ONLY: [&str; 3] = ["-oRemoteCommand=none", "-oClearAllForwardings=yes", "-T"];
+pub const COMMAND_ONLY: [&str; 2] = ["-oRemoteCommand=none", "-oClearAllForwardings=yes"];
 
 /// The script is sent only after a real shell has worked the sum out: a router
 /// might take it for its own commands. `exit` keeps the login shell alive for the probe.
 const OPENING: &str = "sh -c 'echo; echo hermes:$((6*7)); exec sh -s'; exit";
 const GREETING: &str = "hermes:42";
-/// How long a host that has begun to speak may take to greet, and then to finish.
+/// How long a host that has begun to speak may take to greet.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
-const SCRIPT_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a script may stay silent. It may be waiting for other installs in its home.
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
+const OUTPUT_LIMIT: u64 = 1 << 20;
 
 const PROBE_VARIABLES: [(&str, &str); 5] = [
     (wire::SESSION, wire::PROBE_SESSION),
@@ -32,6 +37,21 @@ const PROBE_VARIABLES: [(&str, &str); 5] = [
     (wire::PAYLOAD, "v=1|session=hermes-probe|via=named"),
     (wire::LOCALE_PAYLOAD, "v=1|session=hermes-probe|via=locale"),
 ];
+
+/// The server let us in, but did not run our command.
+#[derive(Debug)]
+pub struct NoShell;
+
+impl fmt::Display for NoShell {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(
+            "it has no POSIX shell for this key (Windows, a network appliance or a forced \
+             command); it was left alone, and ssh to it works as before",
+        )
+    }
+}
+
+impl std::error::Error for NoShell {}
 
 /// What a script said. It is the server's word, so it is kept as harmless text.
 #[derive(Debug, Default)]
@@ -52,68 +72,127 @@ impl Report {
     }
 }
 
-/// Runs the `main` of `script`, which may use common.sh. `args` are ssh's options and the host.
-pub fn run(client: &Client, args: &[OsString], script: &str) -> Result<Report> {
+/// An ssh that sends the probe's variables, with no host yet. It never takes the user's
+/// master, which would skip authentication and may drop the variables.
+pub fn probing_ssh(client: &Client, control_socket: Option<&Path>) -> Command {
     let mut ssh = client.command();
-    // A master would skip authentication, and may drop the variables.
-    ssh.arg("-oControlPath=none").args(COMMAND_ONLY);
-    ssh.arg(app::send_option());
-    ssh.args(args)
-        .arg(OPENING)
-        .envs(PROBE_VARIABLES)
-        .env(CLAIMED_VARIABLE, "1");
-    process::tie_to_this_thread(ssh.stdin(Stdio::piped()).stdout(Stdio::piped()));
-    let mut ssh = ssh.spawn().context("could not run ssh")?;
+    match control_socket {
+        Some(path) => ssh.arg("-S").arg(path),
+        None => ssh.arg("-oControlPath=none"),
+    };
+    ssh.args(COMMAND_ONLY).arg(app::send_option());
+    ssh.envs(PROBE_VARIABLES).env(CLAIMED_VARIABLE, "1");
+    ssh
+}
 
-    let (sender, lines) = mpsc::sync_channel(64);
-    let mut stdout = BufReader::new(ssh.stdout.take().context("ssh has no stdout")?);
-    std::thread::spawn(move || {
-        // A prompt has no newline, so the first byte is announced by itself.
-        let _ = stdout.fill_buf().map(|_| sender.send(String::new()));
-        let read = std::io::Read::take(stdout, 1 << 20)
-            .split(b'\n')
-            .map_while(Result::ok);
-        read.map(|line| text::line(&String::from_utf8_lossy(&line), 500))
-            .try_for_each(|line| sender.send(line))
-    });
+/// A running ssh whose output is read line by line. Dropping it ends the connection.
+pub struct Conversation {
+    ssh: Child,
+    lines: Receiver<String>,
+}
 
-    // No limit yet: the user may be typing a password.
-    let _ = lines.recv();
-    let mut report = Report::default();
-    let mut opening = std::iter::from_fn(|| lines.recv_timeout(GREETING_TIMEOUT).ok()).take(1000);
-    let greeted = opening.any(|line| {
-        let is_noise = !line.is_empty() && line != GREETING;
-        report.noise.extend(is_noise.then(|| line.clone()));
-        line == GREETING
-    });
-    if let Some(mut stdin) = ssh.stdin.take().filter(|_| greeted) {
+impl Conversation {
+    pub fn start(mut ssh: Command) -> Result<Self> {
+        process::tie_to_this_thread(ssh.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let mut ssh = ssh.spawn().context("could not run ssh")?;
+        let stdout = ssh.stdout.take().context("ssh has no stdout")?;
+        let (sender, lines) = mpsc::sync_channel(64);
+        std::thread::spawn(move || send_lines(stdout, &sender));
+        Ok(Self { ssh, lines })
+    }
+
+    /// Connects, and runs the `main` of `script`, which may use common.sh. `args` are ssh's
+    /// options and the host. Until the conversation ends, `control_socket` shares its connection.
+    pub fn run(
+        client: &Client,
+        args: &[OsString],
+        control_socket: Option<&Path>,
+        script: &str,
+    ) -> Result<(Self, Report)> {
+        let mut ssh = probing_ssh(client, control_socket);
+        ssh.args(["-T", "-oControlMaster=yes", "-oControlPersist=no"]);
+        ssh.args(args).arg(OPENING);
+        let mut conversation = Self::start(ssh)?;
+        // No limit yet: the user may be typing a password.
+        let Some(noise) = conversation.wait_for(GREETING, Duration::MAX) else {
+            if conversation.exit_code() == Some(255) {
+                bail!("ssh could not connect, for the reason above");
+            }
+            return Err(NoShell.into());
+        };
+        let said = conversation.send_script(script)?;
+        Ok((conversation, Report { said, noise }))
+    }
+
+    /// Returns the lines that come before `expected`, if it comes. `first_byte` is how
+    /// long the server may take to say anything.
+    pub fn wait_for(&self, expected: &str, first_byte: Duration) -> Option<Vec<String>> {
+        self.lines.recv_timeout(first_byte).ok()?;
+        let deadline = Instant::now() + GREETING_TIMEOUT;
+        let mut before = Vec::new();
+        loop {
+            let left = deadline.checked_duration_since(Instant::now())?;
+            let line = self.lines.recv_timeout(left).ok()?;
+            if line == expected {
+                return Some(before);
+            }
+            if !line.is_empty() {
+                before.push(line);
+            }
+        }
+    }
+
+    fn send_script(&mut self, script: &str) -> Result<Vec<(String, String)>> {
+        let stdin = self.ssh.stdin.as_mut().context("ssh has no stdin")?;
         let common = include_str!("common.sh");
-        let _ = writeln!(stdin, "{common}\n{script}\nmain </dev/null && say done yes");
+        writeln!(
+            stdin,
+            "{common}\n{script}\nmain </dev/null && say done yes || exit"
+        )
+        .or_log("send the script");
+        let mut said = Vec::new();
+        let mut error = None;
+        while let Ok(line) = self.lines.recv_timeout(SCRIPT_TIMEOUT) {
+            log::debug!("the server says {line}");
+            let pair = line.strip_prefix("hermes:");
+            match pair.and_then(|pair| pair.split_once('=')) {
+                Some(("done", _)) => return Ok(said),
+                // The script still has to clean up before it ends.
+                Some(("error", problem)) => error = Some(problem.to_owned()),
+                Some((key, value)) => said.push((key.to_owned(), value.to_owned())),
+                None => {}
+            }
+        }
+        match error {
+            Some(problem) => bail!("{problem}"),
+            None => bail!("the connection ended early; try again"),
+        }
     }
-    while let Some(line) = greeted
-        .then(|| lines.recv_timeout(SCRIPT_TIMEOUT).ok())
-        .flatten()
-    {
-        let said = line
-            .strip_prefix("hermes:")
-            .and_then(|rest| rest.split_once('='));
-        report
-            .said
-            .extend(said.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    }
-    if lines.try_recv() != Err(mpsc::TryRecvError::Disconnected) {
-        let _ = ssh.kill();
-    }
-    let status = ssh.wait()?;
 
-    match (report.get("error"), report.get("done")) {
-        (Some(problem), _) => Err(anyhow!("{problem}")),
-        (None, Some(_)) => Ok(report),
-        _ if greeted => bail!("the connection ended early; try again"),
-        _ if status.code() == Some(255) => bail!("ssh could not connect, for the reason above"),
-        _ => bail!(
-            "it has no POSIX shell for this key (Windows, a network appliance or a forced \
-             command); it was left alone, and ssh to it works as before"
-        ),
+    /// `None` if ssh is still running.
+    fn exit_code(&mut self) -> Option<i32> {
+        if self.lines.recv_timeout(Duration::ZERO) != Err(RecvTimeoutError::Disconnected) {
+            return None;
+        }
+        self.ssh.wait().or_log("wait for ssh")?.code()
     }
+}
+
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        self.ssh.kill().or_log("end ssh");
+        self.ssh.wait().or_log("wait for ssh");
+    }
+}
+
+fn send_lines(stdout: ChildStdout, sender: &SyncSender<String>) -> Result<(), SendError<String>> {
+    let mut stdout = BufReader::new(stdout);
+    // A prompt has no newline, so the first byte is announced by itself.
+    if stdout.fill_buf().is_ok() {
+        sender.send(String::new())?;
+    }
+    for line in stdout.take(OUTPUT_LIMIT).split(b'\n').map_while(Result::ok) {
+        sender.send(text::line(&String::from_utf8_lossy(&line), 500))?;
+    }
+    Ok(())
 }

@@ -256,7 +256,7 @@ fn a_field_from_a_later_release_is_passed_over() {
 fn the_hook_knows_every_forge() {
     let sent = [(wire::PAYLOAD, &b"v=1|session=s|forward=1"[..])];
     let carries = |host: &str| {
-        let script = format!("echo hostname {host} | (_hermes_awk onward)");
+        let script = format!("echo hostname {host} | (__hermes_awk onward)");
         !run("bash", "mawk", &sent, &script).0.is_empty()
     };
     assert!(carries("notgithub.com"));

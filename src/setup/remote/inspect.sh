@@ -1,12 +1,13 @@
 # shellcheck shell=sh disable=SC2154
-# Follows common.sh, and a function "current_hook" that prints this release's hook.
+# Follows common.sh, and a function "hook_file" that prints this release's files.
 
 main() {
     [ "$family" = other ] && fail "the hook does not know its login shell, $shell_name"
-    command -v awk >/dev/null || say lacks awk
+    has_awk || say lacks awk
+    grep -qF -e "removed $host " "$folder/hosts" 2>/dev/null && say removed yes
     if [ -r "$folder/hook.sh" ]; then
         say version "$(sed -n 's/^# hermes-hook \([0-9]*\):.*/\1/p' "$folder/hook.sh")"
-        [ "$(current_hook | cksum)" = "$(cksum <"$folder/hook.sh")" ] && say current yes
+        [ "$(hook_file hook.sh | cksum)" = "$(cksum <"$folder/hook.sh")" ] && say current yes
         [ -w "$folder" ] || say read-only "$folder"
     fi
     start_up_files | while IFS= read -r file; do

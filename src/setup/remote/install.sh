@@ -1,39 +1,58 @@
 # shellcheck shell=sh disable=SC2154
-# Follows common.sh, and a function "write_hooks" that holds the hook's files.
+# Follows edit.sh, and a function "hook_file" that prints the hook's file of a given name.
 
-# The list of changes lets uninstall take back just those.
+append_change() { print_line "$1" >>"$folder/changes"; }
+
+# The list of changes lets uninstall take back just those. Each is listed before it is made.
 remember() {
-    grep -qxF -e "$1" "$folder/changes" 2>/dev/null || printf '%s\n' "$1" >>"$folder/changes"
+    grep -qxF -e "$1" "$folder/changes" 2>/dev/null || writing_to "$folder" append_change "$1"
 }
 
 make_folder() {
-    [ -d "$1" ] || { make_folder "${1%/*}" && mkdir "$1" 2>/dev/null && remember "folder $1"; }
+    [ -d "$1" ] && return
+    make_folder "${1%/*}" && [ -w "${1%/*}" ] || return
+    remember "folder $1"
+    writing_to "$1" mkdir "$1"
+    give_to_owner "$1"
 }
 
+make_file() {
+    make_folder "${1%/*}" && [ -w "${1%/*}" ] || return
+    remember "created $1"
+    writing_to "$1" touch "$1"
+    give_to_owner "$(readlink -f "$1" 2>/dev/null || echo "$1")"
+}
+
+# The first line, as Debian's .bashrc returns early for a command.
+with_our_line() { print_line "$(hook_line)" && without_our_line "$1"; }
+
 add_line() {
-    line=$(hook_line)
-    [ "$(head -n 1 "$1" 2>/dev/null)" = "$line" ] && say kept "$1" && return
-    change=edited
-    [ -e "$1" ] || change=created
-    # The first line, as Debian's .bashrc returns early for a command.
-    if make_folder "${1%/*}" && { printf '%s\n' "$line" && without_our_line "$1"; } >"$folder/draft" &&
-        replace "$1" <"$folder/draft"; then
-        remember "$change $1"
-        say changed "$1"
-    else
-        say read-only "$1"
+    if [ "$(head -n 1 "$1" 2>/dev/null)" = "$(hook_line)" ]; then
+        say kept "$1"
+        return
     fi
-    rm -f "$folder/draft"
+    [ -e "$1" ] || make_file "$1"
+    if [ ! -w "$1" ]; then
+        say read-only "$1"
+        return
+    fi
+    remember "edited $1"
+    rewrite "$1" with_our_line "$1"
+    say changed "$1"
 }
 
 main() {
     case $(uname -s) in MINGW* | MSYS* | CYGWIN* | Windows*) fail "it runs Windows" ;; esac
     [ "$family" = other ] && fail "the hook does not know its login shell, $shell_name"
-    command -v awk >/dev/null || fail "the hook needs awk; install it there first"
+    has_awk || fail "the hook needs awk, which is missing or does not run; install it there first"
     umask 077
-    { mkdir -p "$folder" && chmod 700 "$folder" && write_hooks; } 2>/dev/null ||
-        fail "could not write to $folder; the home is read-only or full"
-    start_up_files | while IFS= read -r file; do add_line "$file"; done
+    lock
+    for name in hook.sh hook.fish hook.csh; do
+        writing_to "$folder" replace_own_file "$folder/$name" hook_file "$name"
+    done
+    writing_to "$folder" replace_own_file "$folder/hosts" hosts_with installed
+    for_each_line add_line "$(start_up_files)"
+    unlock
     say system "$(system_report)"
     probe
 }

@@ -3,27 +3,31 @@
 mod conversation;
 #[cfg(test)]
 mod hook_tests;
+mod prefix_check;
 
 use std::ffi::OsString;
-use std::fmt::Write;
+use std::fs;
 use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::app::{self, Caller, LocalState, Request};
+use crate::app::{self, Anchor, Caller, LocalState, Request};
 use crate::command::ssh_args::CommandLine;
 use crate::context::{system, wire};
 use crate::ssh::address;
 use crate::ssh::keys::Keys;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::CLAIMED_VARIABLE;
-use crate::ssh::resolve::Resolved;
-use crate::store::{Install, ShellFamily, Store};
-use crate::sys;
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
+use crate::store::{Install, ShellFamily};
+use crate::sys::debug::OrLog;
+use crate::sys::{self, files};
 pub use conversation::Report;
+use conversation::{Conversation, NoShell};
+use prefix_check::PrefixCheck;
 
 /// The number on the hook's second line. It rises whenever the hook changes.
-pub const HOOK_VERSION: u32 = 1;
+pub const HOOK_VERSION: u32 = 2;
 const HOOK: &str = include_str!("../../../contrib/hermes-hook.sh");
 const HOOK_FILES: [(&str, &str); 3] = [
     ("hook.sh", HOOK),
@@ -36,7 +40,7 @@ const HOOK_FILES: [(&str, &str); 3] = [
 
 /// Which connection a probe takes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Route {
+pub enum ProbeConnection {
     Fresh,
     UsersMaster,
 }
@@ -65,8 +69,11 @@ pub fn command_lines(args: &[OsString]) -> Result<Vec<CommandLine>> {
         rest = line.command_words().to_vec();
     }
     ensure!(!hosts.is_empty(), "name a host, as you would to ssh");
-    let line = |host| CommandLine::parse(&[&options[..], &["--".into(), host]].concat());
-    Ok(hosts.into_iter().map(line).collect())
+    options.push("--".into());
+    let lines = hosts
+        .into_iter()
+        .map(|host| CommandLine::parse(&[&options[..], &[host]].concat()));
+    Ok(lines.collect())
 }
 
 impl Remote {
@@ -89,52 +96,73 @@ impl Remote {
     }
 
     /// Installs or upgrades the hook, and remembers how context can reach it.
-    pub fn install(&self, store: &Store) -> Result<(Install, Report)> {
-        let mut script = format!("{}write_hooks() {{\n", system::SCRIPT);
-        for (name, content) in HOOK_FILES {
-            writeln!(
-                script,
-                "replace \"$folder/{name}\" <<'END_OF_HOOK' || return"
-            )?;
-            writeln!(script, "{content}END_OF_HOOK")?;
+    pub fn install(&self, anchor: &Anchor) -> Result<(Install, Report)> {
+        // The checks share the connection, so that the user authenticates once.
+        let socket = control_socket();
+        let installed = self.install_and_check(socket.as_deref());
+        if let Some(socket) = socket {
+            fs::remove_file(socket).or_log("remove the control socket");
         }
-        let report = self.run(&format!("{script}}}\n{}", include_str!("install.sh")))?;
-        let install = self.findings(&report);
-        let machine = report.get("machine").map(|m| sys::short_hash(m.as_bytes()));
-        store.save_install(
-            &self.address(),
-            self.resolved.user(),
-            machine.as_deref(),
-            &install,
-        )?;
-        let system = report.get("system").and_then(system::describe);
-        store.set_system(&self.address(), system.as_deref())?;
+        if installed.as_ref().is_err_and(anyhow::Error::is::<NoShell>) {
+            // A forced command may have come since an earlier install, and would get our prefix.
+            anchor.forget_install(&self.resolved)?;
+        }
+        let (install, report) = installed?;
+        let (machine, system) = (report.get("machine"), report.get("system"));
+        anchor.remember_install(&self.resolved, &install, machine, system)?;
         Ok((install, report))
     }
 
-    /// Takes back all that [`Remote::install`] did, and the journal.
-    pub fn uninstall(&self, store: &Store) -> Result<Report> {
-        let report = self.run(include_str!("uninstall.sh"))?;
-        store.forget_install(&self.address(), self.resolved.user())?;
-        Ok(report)
+    fn install_and_check(&self, control_socket: Option<&Path>) -> Result<(Install, Report)> {
+        let main = include_str!("install.sh");
+        let script = [&hook_file_function(), system::SCRIPT, &self.editing(), main].concat();
+        let (client, args) = (&self.client, &self.resolved.line.args);
+        let (_connection, report) = Conversation::run(client, args, control_socket, &script)?;
+        let mut install = self.read_install(&report);
+        let check = PrefixCheck {
+            client,
+            args,
+            control_socket,
+        };
+        check.run(&mut install)?;
+        Ok((install, report))
+    }
+
+    /// Takes back all that [`Remote::install`] did, and the journal. Whatever the server
+    /// does, this device forgets the host.
+    pub fn uninstall(&self, anchor: &Anchor, all_hosts: bool) -> Result<Report> {
+        let forgotten = anchor.forget_install(&self.resolved);
+        let all_hosts = if all_hosts { "yes" } else { "no" };
+        let main = include_str!("uninstall.sh");
+        let removed = self.run(&format!("all_hosts={all_hosts}\n{}{main}", self.editing()));
+        forgotten?;
+        removed.map_err(|error| {
+            anyhow!(
+                "{error:#}. This machine has forgotten the install, and changes no command to \
+                 that host; the hook may still be in ~/.hermes-ssh there"
+            )
+        })
     }
 
     /// Looks at the hook and the server, and changes nothing.
     pub fn inspect(&self) -> Result<Report> {
-        let hook = format!("current_hook() {{\ncat <<'END_OF_HOOK'\n{HOOK}END_OF_HOOK\n}}");
-        self.run(&format!("{hook}\n{}", include_str!("inspect.sh")))
+        self.run(&(hook_file_function() + include_str!("inspect.sh")))
     }
 
     /// Whether a command, sent as the wrapper would send it, finds the hook's variables set.
-    pub fn reaches_hook(&self, caller: &Caller, route: Route) -> Result<bool> {
+    pub fn reaches_hook(&self, caller: &Caller, connection: ProbeConnection) -> Result<bool> {
         let plan = app::before(
             LocalState::load(caller.clone()),
             Request::Probe(&self.resolved),
         );
         let command = plan.delivery.carry(Some(b"env")).unwrap_or(b"env".into());
         let mut ssh = self.client.command();
-        ssh.args((route == Route::Fresh).then_some("-oControlPath=none"));
-        ssh.args(conversation::COMMAND_ONLY).arg(app::send_option());
+        if connection == ProbeConnection::Fresh {
+            ssh.arg("-oControlPath=none");
+        }
+        ssh.args(conversation::COMMAND_ONLY)
+            .arg("-T")
+            .arg(app::send_option());
         ssh.args(&self.resolved.line.args)
             .arg(OsString::from_vec(command));
         ssh.envs(plan.delivery.variables).env(CLAIMED_VARIABLE, "1");
@@ -153,7 +181,7 @@ impl Remote {
             && check.output().is_ok_and(|o| o.status.success())
     }
 
-    fn findings(&self, report: &Report) -> Install {
+    fn read_install(&self, report: &Report) -> Install {
         Install {
             shell: match report.get("family") {
                 Some("fish") => ShellFamily::Fish,
@@ -163,10 +191,65 @@ impl Remote {
             payload_passes: report.all("passes").any(|carrier| carrier != "plain"),
             hook_sees_commands: report.get("commands").is_some(),
             keys: Keys::on_offer(&self.resolved),
+            shell_path: shell_path(report).map(str::to_owned),
+            prefix_breaks_commands: false,
+            prefix_breaks_logins: false,
         }
     }
 
-    fn run(&self, script: &str) -> Result<Report> {
-        conversation::run(&self.client, &self.resolved.line.args, script)
+    /// edit.sh, with the variable that it needs.
+    fn editing(&self) -> String {
+        let address = sys::short_hash(self.address().as_bytes());
+        format!("address={address}\n{}", include_str!("edit.sh"))
     }
+
+    fn run(&self, script: &str) -> Result<Report> {
+        let (_, report) = Conversation::run(&self.client, &self.resolved.line.args, None, script)?;
+        Ok(report)
+    }
+}
+
+/// Tells the user what goes without the prefix, if `install` found that it does harm.
+pub fn prefix_limit(install: &Install) -> Option<String> {
+    let affected = match (install.prefix_breaks_commands, install.prefix_breaks_logins) {
+        (true, true) => "commands and logins",
+        (true, false) => "commands",
+        (false, true) => "logins",
+        (false, false) => return None,
+    };
+    let cure = if install.payload_passes {
+        "the shell or its start-up files must change first"
+    } else {
+        "`AcceptEnv X-Hermes-*` in its sshd_config lets variables carry it"
+    };
+    Some(format!(
+        "{affected} there do not work with the context on the command, so they go without it; {cure}"
+    ))
+}
+
+/// `$SHELL` as a command on the server sees it, if every shell reads that without quotes.
+pub fn shell_path(report: &Report) -> Option<&str> {
+    let path = report.get("shell-variable")?;
+    let is_plain = path
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c));
+    if !is_plain || !path.starts_with('/') {
+        return None;
+    }
+    Some(path)
+}
+
+/// Defines `hook_file NAME`. It has no here-document, for which some shells need room in /tmp.
+fn hook_file_function() -> String {
+    let mut function = String::from("hook_file() {\ncase $1 in\n");
+    for (name, content) in HOOK_FILES {
+        let quoted = content.replace('\'', r"'\''");
+        function += &format!("{name}) printf %s '{quoted}' | cat ;;\n");
+    }
+    function + "esac\n}\n"
+}
+
+fn control_socket() -> Option<PathBuf> {
+    let folder = files::runtime_dir().or_log("find a folder for the control socket")?;
+    Some(folder.join(format!("install-{}", sys::random_hex(4))))
 }

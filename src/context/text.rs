@@ -16,19 +16,45 @@ pub struct Masked(String);
 impl Masked {
     /// The most characters that are kept.
     pub const LIMIT: usize = 8000;
+    /// And the most of a script.
+    pub const SCRIPT_LIMIT: usize = 16_000;
 
     /// Masks `raw`, keeping its lines.
     pub fn new(raw: &str) -> Self {
+        Self::within(raw, Self::LIMIT)
+    }
+
+    /// Like [`Masked::new`], with room for a script.
+    pub fn script(raw: &str) -> Self {
+        Self::within(raw, Self::SCRIPT_LIMIT)
+    }
+
+    fn within(raw: &str, limit: usize) -> Self {
         // The cut comes after masking, or half a secret might go unrecognised.
-        let visible: String = (raw.chars().take(2 * Self::LIMIT))
-            .filter(|c| !is_invisible(*c) && *c != '\0')
-            .collect();
-        Self(cut(&redact::mask(&visible), Self::LIMIT))
+        let read = raw.chars().take(limit + Self::LIMIT);
+        let visible: String = read.filter(|c| !is_invisible(*c) && *c != '\0').collect();
+        Self::settle(redact::mask(&visible), |text| cut(text, limit))
+    }
+
+    /// Gives `masked` its final form. Joining or cutting it changes how it is split into
+    /// words, so it is masked again, and then reads the same from the store.
+    fn settle(mut masked: String, shape: impl Fn(&str) -> String) -> Self {
+        for _ in 0..3 {
+            let shaped = shape(&masked);
+            if shaped == masked {
+                return Self(masked);
+            }
+            masked = redact::mask(&shaped);
+        }
+        Self(shape(&masked))
     }
 
     /// Masks `raw`, as one line of `limit` characters at most.
     pub fn line(raw: &str, limit: usize) -> Self {
-        Self(line(&Self::new(raw), limit))
+        if redact::is_random_word(raw) {
+            return Self(cut(redact::MASK, limit));
+        }
+        Self::settle(Self::new(raw).0, |text| line(text, limit))
     }
 
     /// Like [`Masked::line`], but nothing for blank text.
@@ -37,9 +63,10 @@ impl Masked {
     }
 }
 
+/// For text from the store or from another device, which may be a script.
 impl From<String> for Masked {
     fn from(raw: String) -> Self {
-        Self::new(&raw)
+        Self::script(&raw)
     }
 }
 

@@ -1,101 +1,135 @@
 //! Masks secrets and keeps the text around them.
+//!
+//! Text is split as a shell would split it, the rules run, and then the same is done
+//! to what each pair of quotes holds. A rule returns slices of the text that it was
+//! given. Each makes one pass, so time is linear in the text's length.
 
-mod rules;
+mod arguments;
+mod assignments;
+#[cfg(test)]
+mod examples;
+mod input;
+mod names;
+mod programs;
+mod shapes;
+mod split;
 #[cfg(test)]
 mod tests;
+mod values;
 
-use std::sync::OnceLock;
+use std::ops::Range;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
-
-use rules::{RULES, Rule, Unless};
+use split::Split;
 
 pub const MASK: &str = "***";
 
-/// A shell word or a quoted string. A quote that is never closed runs to the end.
-const VALUE: &str = r#"(?P<secret>\\"[^"]*"?|\$?"(?:[^"\\]|\\.)*"?|\$?'[^']*'?|(?:\\[^"]|[^\s;&|'"\\])+(?:['"][^\s;&|'",)}\]]+)*)"#;
-/// The rest of a simple command, up to the flag that follows.
-const ARGUMENTS: &str = r"(?:[ \t](?:[^\n;&|]|\\\n)*?)?[ \t]";
+/// Quotes and here-documents are opened to this depth. No one types more, since
+/// each level of quotes doubles the escapes.
+const DEEPEST: usize = 12;
+/// Masking a stray quote changes how the rest is split, so the result is read again.
+const MOST_PASSES: usize = 6;
 
-/// The patterns never backtrack, and [`super::Masked`] bounds the text's length.
+/// What becomes of one byte. Of two marks, the greater holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mark {
+    Keep,
+    SecretStart,
+    SecretRest,
+}
+
 pub fn mask(text: &str) -> String {
-    // Compiling a pattern costs more than all else here, and most text needs none.
-    static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
-    let lower = text.to_ascii_lowercase();
-    let mut bytes = text.as_bytes().to_vec();
-    for (rule, compiled) in RULES.iter().zip(&COMPILED) {
-        if rule.triggers.split(',').any(|word| lower.contains(word)) {
-            let regex = compiled.get_or_init(|| compile(rule));
-            let replace = |found: &Captures| replacement(rule, found);
-            bytes = regex.replace_all(&bytes, replace).into_owned();
+    let mut text = text.to_owned();
+    for _ in 0..MOST_PASSES {
+        let masked = mask_once(&text);
+        if masked == text {
+            break;
         }
+        text = masked;
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    text
 }
 
 /// Whether `value` is a secret, given that it is called `name`.
 pub fn is_secret_value(name: &str, value: &str) -> bool {
     let word = value.split_whitespace().next().unwrap_or_default();
-    let named = format!("{}=", name.replace(' ', "_"));
-    !word.is_empty() && mask(&format!("{named}\"{word}\"")).ends_with(&format!("=\"{MASK}\""))
+    let name = names::classify(&name.replace(' ', "_"));
+    !values::is_placeholder(word, false) && name.hides(word)
 }
 
-fn compile(rule: &Rule) -> Regex {
-    let pattern = rule.pattern.replace("<VALUE>", VALUE);
-    let mut builder = RegexBuilder::new(&pattern.replace("<ARGS>", ARGUMENTS));
-    builder.unicode(false).dot_matches_new_line(true);
-    builder.build().expect("each rule's example compiles it")
+/// Whether all of `text` is one random word. [`mask`] leaves that, since it may be an id.
+pub fn is_random_word(text: &str) -> bool {
+    shapes::is_unnamed_token(text.trim())
 }
 
-fn replacement(rule: &Rule, found: &Captures) -> Vec<u8> {
-    let whole = found.get_match();
-    // A branch without the group is there to let something pass.
-    let Some(secret) = found.name("secret") else {
-        return whole.as_bytes().to_vec();
-    };
-    let value = String::from_utf8_lossy(secret.as_bytes());
-    let (open, inner, close) = unquote(&value);
-    if is_harmless(rule.unless, open, inner) {
-        return whole.as_bytes().to_vec();
+fn mask_once(text: &str) -> String {
+    let mut marks = vec![Mark::Keep; text.len()];
+    for secret in shapes::find(text) {
+        mark(&mut marks, range_in(text, secret));
     }
-    let before = &whole.as_bytes()[..secret.start() - whole.start()];
-    let after = &whole.as_bytes()[secret.end() - whole.start()..];
-    [before, format!("{open}{MASK}{close}").as_bytes(), after].concat()
-}
-
-fn unquote(value: &str) -> (&str, &str, &str) {
-    for open in ["\\\"", "$'", "\"", "'"] {
-        if let Some(rest) = value.strip_prefix(open) {
-            let close = open.trim_start_matches('$');
-            return (rest.strip_suffix(close))
-                .map_or((open, rest, ""), |inner| (open, inner, close));
+    mark_level(text, &mut marks, 0);
+    let mut masked = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        match marks[at] {
+            Mark::Keep => masked.push(c),
+            Mark::SecretStart if at == 0 || marks[at - 1] == Mark::Keep => masked.push_str(MASK),
+            _ => {}
         }
     }
-    ("", value, "")
+    masked
 }
 
-fn is_harmless(unless: Unless, quote: &str, value: &str) -> bool {
-    const SWITCHES: [&str; 8] = ["yes", "no", "true", "false", "on", "off", "none", "null"];
-    let is_variable = |name: &str| {
-        let name = name.trim_matches(['{', '}']);
-        name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
-    let refers = !quote.ends_with('\'')
-        && (value.starts_with("$(") || value.strip_prefix('$').is_some_and(is_variable));
-    let is_word = |text: &str| text.chars().all(|c| c.is_alphabetic() || "-/".contains(c));
-    let is_path = ["/", "~/", "./", "../", "$HOME/"]
-        .iter()
-        .any(|p| value.starts_with(p));
-    value.is_empty()
-        || refers
-        || SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word))
-        || match unless {
-            Unless::Nothing => false,
-            Unless::Path => is_path || value.ends_with(".pem") || value.ends_with(".key"),
-            Unless::Prose => {
-                let word = value.trim_end_matches(['.', ',', ':', '?', '!', ')']);
-                quote.is_empty() && (is_path || is_word(word) || word.len() < 4)
-            }
+/// Marks the secrets of `text`, which lies within `depth` levels of quotes.
+fn mark_level(text: &str, marks: &mut [Mark], depth: usize) {
+    let split = Split::of(text, depth < DEEPEST);
+    let mut secrets = assignments::find(&split, depth > 0);
+    let commands = split.commands();
+    for command in &commands {
+        secrets.extend(arguments::find(&command.words));
+    }
+    secrets.extend(input::find(&commands));
+
+    let mut unquoted_marks = vec![Mark::Keep; split.unquoted.len()];
+    for secret in secrets {
+        mark(marks, range_in(text, secret));
+        mark(&mut unquoted_marks, range_in(&split.unquoted, secret));
+    }
+    for quotation in &split.quotations {
+        let inner = quotation.unquoted.clone();
+        mark_level(
+            &split.unquoted[inner.clone()],
+            &mut unquoted_marks[inner],
+            depth + 1,
+        );
+    }
+    for body in split.here_documents() {
+        mark_level(&text[body.clone()], &mut marks[body], depth + 1);
+    }
+    // Quotes have no byte in the unquoted text, so they stay, and stay balanced.
+    for (origin, inner) in split.origins.iter().zip(unquoted_marks) {
+        if inner != Mark::Keep {
+            marks[origin.start] = marks[origin.start].max(inner);
+            marks[origin.start + 1..origin.end].fill(Mark::SecretRest);
         }
+    }
+}
+
+fn mark(marks: &mut [Mark], range: Range<usize>) {
+    if let Some((first, rest)) = marks[range].split_first_mut() {
+        *first = Mark::SecretStart.max(*first);
+        rest.fill(Mark::SecretRest);
+    }
+}
+
+/// Where `part` lies in `whole`. Empty if it is a slice of some other text.
+fn range_in(whole: &str, part: &str) -> Range<usize> {
+    match part.as_ptr().addr().checked_sub(whole.as_ptr().addr()) {
+        Some(start) if start + part.len() <= whole.len() => start..start + part.len(),
+        _ => 0..0,
+    }
+}
+
+/// Whether `word` is in `list`, whose entries are divided by spaces.
+fn is_in(list: &str, word: &str) -> bool {
+    // The search is much quicker than the split, and settles most words.
+    list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }

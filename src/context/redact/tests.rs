@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 
+use super::examples::{ORDINARY, WITH_SECRETS};
 use super::*;
+use crate::context::Masked;
 
 /// Splits a marked example into what is typed and what must be left.
 fn typed_and_masked(example: &str) -> (String, String) {
@@ -9,42 +11,9 @@ fn typed_and_masked(example: &str) -> (String, String) {
     (example.replace(['«', '»'], ""), masked)
 }
 
-const MORE_EXAMPLES: &[&str] = &[
-    "export AWS_SECRET_ACCESS_KEY=«/wJalrXUtnFEMI/K7MDENG»; aws s3 ls",
-    "MYSQL_PWD=«x1» mysql; SSHPASS=«x2» sshpass -e ssh h",
-    "sh -c 'export TOKEN=«abc»'; ls 'x'",
-    r#"curl -d '{"user":"bob","password":"«a b»"}' example.org"#,
-    r#"curl -d "{\"api_key\": \"«abc»\"}" example.org"#,
-    "curl 'https://example.org/?access_token=«abc»&page=2'",
-    "curl -H \"Authorization: Bearer «abc»\" -H 'PRIVATE-TOKEN: «def»' example.org",
-    "docker run --env=POSTGRES_PASSWORD=«pw» -p 5432:5432 postgres",
-    "kubectl create secret generic db --from-literal=password=«pw»",
-    "mysqldump --password=«pw» app",
-    "mysql -p'«a b»' -e 'select 1'",
-    "psql 'host=db password=«pw» dbname=app'",
-    "psql -c \"ALTER ROLE app PASSWORD '«pw»'\"",
-    "redis-cli -u redis://:«pw»@db:6379",
-    "https://bob:«a/b»@example.org/",
-    "openssl rsa -passin pass:«pw» -in k",
-    "mount -t cifs -o username=bob,password=«pw» //nas/x /mnt",
-    "keytool -list -storepass «changeit»",
-    "tailscale up --authkey «abc»",
-    "ansible-playbook -e ansible_become_pass=«pw» site.yml",
-    "PrivateKey = «yAnz5TF+lXXJte14tji3zlMNq=»",
-    "db_password: «pw»\nuser: bob",
-    "STRIPE_KEY=«abc» node app",
-    "PASSWORD='«$ecret»' run",
-    "PASSWORD=«пароль» run",
-    "PASSWORD=«ab'cd» run",
-    "PASSWORD='«never closed»",
-    "printf '%s' «pw» | docker login -u bob --password-stdin",
-    "jwt «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln» expired",
-    "-----BEGIN RSA PRIVATE KEY-----«\nMIIE cut short»",
-];
-
 #[test]
 fn masks_each_example_and_keeps_the_rest() {
-    let examples = RULES.iter().map(|rule| &rule.example).chain(MORE_EXAMPLES);
+    let examples = WITH_SECRETS.iter();
     let wrong: Vec<_> = (examples.map(|example| typed_and_masked(example)))
         .filter(|(typed, masked)| mask(typed) != *masked || mask(masked) != *masked)
         .map(|(typed, masked)| (mask(&typed), mask(&masked)))
@@ -54,36 +23,7 @@ fn masks_each_example_and_keeps_the_rest() {
 
 #[test]
 fn ordinary_commands_stay_whole() {
-    let ordinary = [
-        "mkdir -p /srv/app && cp -p a b",
-        "ssh -p 2222 -o PasswordAuthentication=no -i ~/.ssh/key web1",
-        "mysql -u root -p app",
-        "mysql -P3306 -e 'show tables'; mkdir -pv x",
-        "docker run -p 8080:80 -u 1000:1000 nginx",
-        "docker login --password-stdin -u bob",
-        "psql --no-password app",
-        "mysql --password --host db",
-        "ansible-playbook --ask-become-pass site.yml",
-        "grep -i password /etc/ssh/sshd_config",
-        "cat /etc/passwd; passwd bob",
-        "echo 'bob ALL=(ALL) NOPASSWD: ALL' | sudo tee /etc/sudoers.d/bob",
-        "PASSWORD_FILE=/run/secrets/db max_tokens=100 ./run",
-        "export TOKEN=$GITHUB_TOKEN PASSWORD=\"${PW}\" SECRET=$(cat file)",
-        "SSH_KEY=~/.ssh/id_ed25519 PWD=/srv OLDPWD=/ deploy",
-        "git clone git@github.com:a/b.git ssh://git@example.org:22/c",
-        "curl http://localhost:8080/users/a@example.org",
-        "git checkout 3f786850e387550fdab836ed7e6dc881de23001b",
-        "sort --key=2 -k 3 file",
-        "systemctl restart task-scheduler-for-nightly-backups",
-        "kubectl get secret db-credentials -n prod",
-        "proxy_pass http://127.0.0.1:3000;",
-        "Reset the password for bob and rotate the token before Friday",
-        "the password is expired.",
-        "sudo -u postgres psql -p 5433",
-        "awk '{print $1$2}' file",
-        "检查密码策略",
-    ];
-    let changed: Vec<_> = ordinary
+    let changed: Vec<_> = ORDINARY
         .iter()
         .filter(|text| mask(text) != **text)
         .collect();
@@ -100,6 +40,32 @@ fn a_name_can_mark_its_value_as_secret() {
     assert!(is_secret_value("root password", "hunter"));
     assert!(!is_secret_value("gateway", "10.0.40.1"));
     assert!(!is_secret_value("dsn", "password=x"));
+}
+
+/// As Python's `shlex.quote` does, or with double quotes.
+fn quote(text: &str, single: bool) -> String {
+    if single {
+        return format!("'{}'", text.replace('\'', r#"'"'"'"#));
+    }
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+#[test]
+fn a_script_is_masked_to_its_end() {
+    let script = format!(
+        "{}export TOKEN=hunter\n",
+        "systemctl status app\n".repeat(750)
+    );
+    let masked = Masked::script(&script);
+    assert_eq!(*masked, script.replace("hunter", MASK));
+    assert_eq!(Masked::from(masked.to_string()), masked);
+}
+
+#[test]
+fn a_random_word_by_itself_is_masked_as_a_users_line_and_kept_as_an_id() {
+    let word = "q7Vn2LxR0bTz8KcW4mYe1HsJ6uPd3AgF";
+    assert_eq!(&*Masked::line(word, 200), MASK);
+    assert_eq!(&*Masked::from(word.to_owned()), word);
 }
 
 proptest! {
@@ -119,12 +85,33 @@ proptest! {
     }
 
     #[test]
-    fn masking_keeps_text_valid(
+    fn a_secret_goes_at_any_depth_of_quoting(
+        example in prop::sample::select(&[
+            "PGPASSWORD=«» psql", "tool --token «» x", "influx -u admin -p «»", "echo «» | sudo -S id",
+            "wp config set DB_PASSWORD «»",
+        ][..]),
+        secret in "[XYZ]{3}[XYZ '\";|&é]{0,6}[XYZ]",
+        styles in prop::collection::vec(any::<bool>(), 0..5),
+    ) {
+        let mut command = example.replace("«»", &quote(&secret, true));
+        for single in styles {
+            command = format!("ssh h {}", quote(&command, single));
+        }
+        let masked = mask(&command);
+        prop_assert!(!masked.contains(['X', 'Y', 'Z']), "{masked}");
+        prop_assert!(shlex::split(&masked).is_some(), "{masked}");
+    }
+
+    #[test]
+    fn masking_twice_changes_nothing_more(
         pieces in prop::collection::vec(prop::sample::select(&[
             "password", "=", ":", " ", "'", "\"", "\\", "é", "网", "://", "@", "mysql", "-p", "\n",
-            "echo", "|", "sudo -S", "$", "密码是", "token", "--",
+            "echo", "|", "sudo -S", "$", "密码是", "token", "--", "<<", "E", "-u", "Abc12345", ";", "(",
         ][..]), 0..24),
     ) {
-        prop_assert!(!mask(&pieces.concat()).contains(char::REPLACEMENT_CHARACTER));
+        let masked = mask(&pieces.concat());
+        prop_assert_eq!(mask(&masked), masked);
+        let line = Masked::line(&pieces.concat(), 30);
+        prop_assert_eq!(Masked::from(line.to_string()), line);
     }
 }

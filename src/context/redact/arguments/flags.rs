@@ -1,0 +1,108 @@
+//! The values of flags.
+
+use super::{Habits, Scan, USER_FLAGS, is_flag, is_in, names, values};
+
+impl Scan<'_, '_> {
+    /// `--password x`, `-storepass x`. The form with `=` is an assignment.
+    pub(super) fn read_long_flag(&mut self, at: usize) {
+        let flag = self.words[at].text;
+        let Some(value) = self.value_after(at) else {
+            return;
+        };
+        if !names::is_name(flag.trim_start_matches('+')) || values::is_path(value.text) {
+            return;
+        }
+        // OpenSSL writes `-pass stdin`, and `-pass pass:x`, which is an assignment too.
+        if value.text == "stdin" || value.text.starts_with("pass:") {
+            return;
+        }
+        let gives_value = self.names_secret && is_in("--value --body -v -b", flag);
+        let is_cookie = flag == "--cookie" && value.text.contains('=');
+        if gives_value || is_cookie || names::classify(flag).hides(value.text) {
+            self.hide(value, value.text);
+        }
+    }
+
+    /// `-p x` and `-px`.
+    pub(super) fn read_short_flag(&mut self, at: usize) {
+        let word = self.words[at];
+        let Some((letter, joined)) = word.text[1..].split_at_checked(1) else {
+            return;
+        };
+        let is_known = self.habits.flags.contains(letter);
+        if joined.is_empty() {
+            match self.value_after(at) {
+                Some(value) if is_known || self.is_likely_secret(at, letter, value.text) => {
+                    self.hide(value, value.text);
+                }
+                _ => return,
+            }
+        } else if is_known || (letter == "p" && self.is_likely_joined_secret(at, joined)) {
+            self.hide(word, joined.strip_prefix('=').unwrap_or(joined));
+        } else {
+            return;
+        }
+        // What follows sshpass's `-p` is another program, with a `-p` of its own.
+        if self.habits.wraps {
+            self.habits = Habits::default();
+        }
+    }
+
+    fn is_likely_joined_secret(&self, at: usize, value: &str) -> bool {
+        if self.habits.joins_password || self.logs_in {
+            return self.habits.joins_password || !values::is_word(value);
+        }
+        !self.habits.has_ordinary_flags
+            && values::is_like_password(value)
+            && self.is_beside_user(at)
+    }
+
+    fn is_likely_secret(&self, at: usize, letter: &str, value: &str) -> bool {
+        if values::is_port(value) || values::is_path(value) {
+            return false;
+        }
+        if self.logs_in && letter == "p" {
+            return true;
+        }
+        // `mysql -u root -p app` asks for the password.
+        if self.habits.joins_password {
+            return letter == "p" && values::is_like_strong_password(value);
+        }
+        if self.habits.has_ordinary_flags {
+            return false;
+        }
+        // `profile1` is a name.
+        let has_digits = value.matches(char::is_numeric).count() > 1;
+        match letter {
+            "p" | "P" if self.is_beside_user(at) => value != "port",
+            "w" | "W" if self.is_beside_user(at) => values::is_like_password(value),
+            "p" | "P" if has_digits && values::is_like_password(value) => true,
+            "p" | "P" | "a" | "k" | "w" if values::is_like_strong_password(value) => true,
+            _ => self.is_about_secrets && values::is_like_key(value),
+        }
+    }
+
+    /// Whether a flag names a user, with only flags and their values in between.
+    /// In `sudo -u app mkdir -p x` the two flags belong to different programs.
+    fn is_beside_user(&self, at: usize) -> bool {
+        const NEAR: usize = 10;
+        let earlier = (0..at).rev().take(NEAR);
+        let later = (at + 1..self.words.len()).take(NEAR);
+        self.reaches_user(earlier) || self.reaches_user(later)
+    }
+
+    fn reaches_user(&self, indices: impl Iterator<Item = usize>) -> bool {
+        for at in indices {
+            let word = self.words[at].text;
+            if !is_flag(word) && !is_flag(self.before(at)) {
+                return false;
+            }
+            let is_joined = (word.starts_with("--user") && word.contains('='))
+                || (word.starts_with("-u") && word.len() > 4);
+            if is_joined || (is_in(USER_FLAGS, word) && self.value_after(at).is_some()) {
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,147 @@
+//! Secrets among the words of a command or a sentence, known by the words beside them.
+
+mod flags;
+mod logins;
+mod named;
+
+use super::programs::{self, Habits};
+use super::split::Word;
+use super::{is_in, names, values};
+
+const USER_FLAGS: &str = "-u -U -l -D --user --username --login -user -username";
+/// Words that only sentences have.
+const PROSE: &str = "the a an is was are to for of and my our your please it that this with";
+/// Words after which a name may be followed by its value.
+const SETTERS: &str = "set setenv setx config put add ENV SET user username login connect";
+
+pub fn find<'a>(words: &[Word<'a>]) -> Vec<&'a str> {
+    let mut scan = Scan {
+        words,
+        is_prose: words.iter().any(|word| is_in(PROSE, word.text)),
+        expects_program: true,
+        ..Scan::default()
+    };
+    for at in 0..words.len() {
+        scan.read(at);
+        scan.note(at);
+    }
+    scan.secrets
+}
+
+/// What the words so far have said.
+#[derive(Default)]
+struct Scan<'a, 'w> {
+    words: &'w [Word<'a>],
+    secrets: Vec<&'a str>,
+    is_prose: bool,
+    /// Those of the program that was named last.
+    habits: Habits,
+    /// No program has been named yet, or only one that runs another.
+    expects_program: bool,
+    is_wrapped: bool,
+    /// A word such as `login` or `reset-password` has come.
+    is_about_secrets: bool,
+    logs_in: bool,
+    /// One of the [`SETTERS`] has come.
+    sets: bool,
+    /// A word has named a secret, whose value a flag may give: `set DB_PASSWORD --value x`.
+    names_secret: bool,
+    /// Counts down the arguments to one that is a secret, which is number 1.
+    until_secret: usize,
+}
+
+impl<'a> Scan<'a, '_> {
+    fn read(&mut self, at: usize) {
+        let text = self.words[at].text;
+        if is_flag(text) {
+            self.read_long_flag(at);
+            self.read_short_flag(at);
+        } else if !text.contains(' ') {
+            self.read_argument(at);
+            self.read_name(at);
+        }
+        self.read_login(at);
+        self.read_position(at);
+    }
+
+    /// Notes what the word at `at` says about those after it.
+    fn note(&mut self, at: usize) {
+        let text = self.words[at].text;
+        if !is_flag(text) && !is_in(USER_FLAGS, self.before(at)) {
+            self.note_program(at);
+        }
+        if names::is_name(text) && !self.habits.has_ordinary_words {
+            self.is_about_secrets |= !is_flag(text) && names::is_about_secrets(text);
+            self.names_secret |= names::classify(text).is_telling();
+        }
+        self.logs_in |= text == "login";
+        self.sets |= is_in(SETTERS, text);
+    }
+
+    fn note_program(&mut self, at: usize) {
+        let name = programs::name(self.words[at].text);
+        if let Some(habits) = programs::with_secrets(name) {
+            self.habits = habits;
+        } else if self.expects_program {
+            let habits = programs::ordinary(name);
+            let is_operand = !is_flag(self.before(at)) && !programs::is_wrappers_verb(name);
+            if habits.is_some() || (is_operand && self.habits.wraps) {
+                self.habits = habits.unwrap_or_default();
+            }
+        }
+        self.is_wrapped |= self.habits.wraps;
+        self.expects_program &= self.is_wrapped || name.contains('=');
+    }
+
+    fn before(&self, at: usize) -> &'a str {
+        at.checked_sub(1)
+            .map_or("", |before| self.words[before].text)
+    }
+
+    /// The word after `at`, unless that is a flag.
+    fn value_after(&self, at: usize) -> Option<Word<'a>> {
+        let next = *self.words.get(at + 1)?;
+        (next.is_quoted || !is_flag(next.text)).then_some(next)
+    }
+
+    /// Takes `secret`, which is a part of `word`.
+    fn hide(&mut self, word: Word<'a>, secret: &'a str) {
+        if !values::is_placeholder(secret, word.is_literal) {
+            self.secrets.push(secret);
+        }
+    }
+
+    /// A word that looks like a password, in a command that is about one.
+    fn read_argument(&mut self, at: usize) {
+        let word = self.words[at];
+        let text = word.text.trim_end_matches(['.', ',']);
+        let before = self.before(at);
+        let is_named = is_flag(before) || is_in("user username", before);
+        if self.is_about_secrets && !is_named && values::is_like_strong_password(text) {
+            self.hide(word, text);
+        }
+        // Windows programs write `/p:x`.
+        if let Some(secret) = word.text.strip_prefix("/p:")
+            && !secret.contains('=')
+        {
+            self.hide(word, secret);
+        }
+    }
+
+    /// `rabbitmqctl add_user bob x`, `htpasswd -b file bob x`.
+    fn read_position(&mut self, at: usize) {
+        let word = self.words[at];
+        if let Some(position) = programs::secret_position(&self.words[at..], self.before(at)) {
+            self.until_secret = position;
+        } else if self.until_secret > 0 && !is_flag(word.text) {
+            self.until_secret -= 1;
+            if self.until_secret == 0 && !word.text.contains('=') && word.text != "-" {
+                self.hide(word, word.text);
+            }
+        }
+    }
+}
+
+fn is_flag(word: &str) -> bool {
+    word.len() > 1 && (word.starts_with('-') || word.starts_with("++"))
+}

@@ -97,6 +97,7 @@ impl Anchor {
                     origin: session.origin,
                     task: task(std::slice::from_ref(link)).flatten(),
                     last: None,
+                    unresolved: None,
                 }));
         }
         context.recent = self.recent_tools(&thread)?;

@@ -1,19 +1,22 @@
-//! What the store knows of one host.
+//! What the header tells of hosts: on a server its past, and here where the thread has worked.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
 
-use super::{Anchor, keys};
-use crate::context::{Context, Masked, Visit};
-use crate::store::{self, Record, Scope, Value};
+use super::{Anchor, summary};
+use crate::context::{Context, Masked, Visit, WorkedHost, brief};
+use crate::store::{Past, PastLimits, Record, Scope, Status, Stay, Value};
 
 /// More earlier sessions than these would not fit in a header.
-const EARLIER: u32 = 10;
-const CONCURRENT: usize = 3;
-/// For how long after it has left a session counts as being on the host.
-const JUST_NOW: SignedDuration = SignedDuration::from_mins(10);
+const HEADER_PAST: PastLimits = PastLimits {
+    sessions: 11,
+    changes: 12,
+    unresolved: 5,
+};
+const EARLIER: usize = 10;
+/// The most hosts on the `hosts=` line.
+const WORKED_HOSTS: usize = 12;
 
 impl Anchor {
     /// Adds what is known of the host at `address`.
@@ -22,57 +25,70 @@ impl Anchor {
         let notes = self.notes_at(&addresses)?.into_iter();
         context.notes = notes.filter_map(|note| note.text).collect();
 
-        let mut stays = Vec::new();
-        for address in &addresses {
-            stays.extend(self.store.stays(address, EARLIER + 1)?);
-        }
-        stays.retain(|stay| stay.record.session != context.session);
-        stays.sort_by_key(|stay| Reverse(stay.seen));
-        // A session that came by two addresses is told of once.
-        let mut earlier: Vec<store::Stay> = Vec::new();
-        for stay in stays {
-            let session = &stay.record.session;
-            match earlier
-                .iter_mut()
-                .find(|known| known.record.session == *session)
-            {
-                Some(known) => known.absorb(stay),
-                None => earlier.push(stay),
-            }
-        }
-        earlier.truncate(EARLIER as usize);
-
-        let now = store::now();
-        let open = self.store.connections(&addresses)?;
-        let just_left =
-            (earlier.iter()).filter(|stay| now.duration_since(stay.seen).abs() <= JUST_NOW);
-        let present = (open.iter().map(|record| (record, now)))
-            .chain(just_left.map(|stay| (&stay.record, stay.seen)));
-        for (record, time) in present {
-            let told = context.concurrent.iter().map(|visit| &visit.session);
-            let is_new = context.thread().chain(told).all(|id| *id != record.session);
-            if is_new && context.concurrent.len() < CONCURRENT {
-                let task = self.own_task(record)?.or(record.task.clone());
-                context.concurrent.insert(0, visit(record, time, task));
-            }
+        let thread: Vec<_> = context.thread().cloned().collect();
+        for record in self.present_sessions(&addresses, &thread)? {
+            let task = self.present_task(&record)?;
+            context.concurrent.push(visit(&record, task));
         }
 
-        for store::Stay { record, seen } in earlier.iter().rev() {
-            // The task of that day says why it came; the session may have moved on since.
-            let task = record
-                .task
-                .clone()
-                .map_or_else(|| self.own_task(record), |task| Ok(Some(task)))?;
-            context
-                .history
-                .retain(|known| known.session != record.session);
-            context.history.push(Visit {
-                last: (record.command.clone()).map(|command| (command, record.result())),
-                ..visit(record, *seen, task)
+        let since = self.replaced_at(&addresses)?.unwrap_or_default();
+        let past = self.store.past(&addresses, since, HEADER_PAST)?;
+        let mut stays = self.stays(&addresses)?;
+        stays.retain(|stay| stay.record.session != context.session && stay.seen >= since);
+        stays.truncate(EARLIER);
+        for Stay { record, seen } in stays {
+            let history = &mut context.history;
+            history.retain(|known| known.session != record.session);
+            let mut unresolved = past.unresolved.iter().rev();
+            let unresolved =
+                unresolved.find(|failed| !failed.guessed && failed.session == record.session);
+            history.push(Visit {
+                time: seen,
+                last: last_changes(&past, &record),
+                unresolved: unresolved.map(summary::failure),
+                ..visit(&record, self.task_at_the_time(&record)?)
             });
         }
         context.history.sort_by_key(|visit| visit.time);
         Ok(())
+    }
+
+    /// Adds the hosts where the thread has worked. They are for this machine's header alone.
+    pub fn add_worked_hosts(&self, context: &mut Context) -> Result<()> {
+        let thread: Vec<_> = context.thread().cloned().collect();
+        let mut seen = Vec::new();
+        for (alias, address) in self.store.visited_hosts(&thread)? {
+            let is_listed = context.hosts.iter().any(|host| host.alias == alias);
+            if is_listed || seen.contains(&address) || context.hosts.len() == WORKED_HOSTS {
+                continue;
+            }
+            let machine = self.machine_at(&alias, &address)?;
+            seen.extend(machine.addresses);
+            let label = machine.label;
+            context.hosts.push(WorkedHost { alias, label });
+        }
+        // A fixed order keeps the line the same while work goes back and forth.
+        let hosts = &mut context.hosts;
+        hosts.sort_by_key(|host| (host.label.is_none(), host.alias.clone()));
+        Ok(())
+    }
+
+    /// The sessions that were last at any of `addresses`, each once, the latest first.
+    pub(super) fn stays(&self, addresses: &[String]) -> Result<Vec<Stay>> {
+        let mut all = Vec::new();
+        for address in addresses {
+            all.extend(self.store.stays(address, HEADER_PAST.sessions)?);
+        }
+        all.sort_by_key(|stay| Reverse(stay.seen));
+        let mut stays: Vec<Stay> = Vec::new();
+        for stay in all {
+            let mut known = stays.iter_mut();
+            match known.find(|known| known.record.session == stay.record.session) {
+                Some(known) => known.merge(stay),
+                None => stays.push(stay),
+            }
+        }
+        Ok(stays)
     }
 
     /// The notes about a machine with these addresses, oldest first.
@@ -81,24 +97,47 @@ impl Anchor {
         for address in addresses {
             notes.extend(self.store.values(Scope::Host, address)?);
         }
-        notes.sort_by_key(|note| note.changed);
+        notes.sort_by_key(|note| (note.changed, note.key.clone()));
         Ok(notes)
-    }
-
-    /// The present task of a record's session, without the cost of walking its thread.
-    fn own_task(&self, record: &Record) -> Result<Option<Masked>> {
-        let values = self.store.values(Scope::Session, &record.session)?;
-        let text = |key| values.iter().find(|value| value.key == key)?.text.clone();
-        Ok(text(keys::TASK).or_else(|| text(keys::INFERRED_TASK)))
     }
 }
 
-fn visit(record: &Record, time: Timestamp, task: Option<Masked>) -> Visit {
+/// What the session of `record` changed, and how the last of that ended. A failure that is
+/// still open is told apart, and a look only while it runs.
+fn last_changes(past: &Past, record: &Record) -> Option<(Masked, String)> {
+    let mut sessions = past.sessions.iter();
+    let found = sessions.find(|found| !found.guessed && found.session == record.session);
+    let changes = found.map_or(&[][..], |found| &found.records);
+    let effects = summary::effects(changes);
+    let Some(last) = changes.iter().rfind(|change| !change.went_wrong()) else {
+        if !effects.is_empty() {
+            return Some((listed(&effects), changes.last()?.result()));
+        }
+        if record.status != Status::Running {
+            return None;
+        }
+        return Some((record.command.clone()?, record.result()));
+    };
+    // One short command is its own best summary.
+    if changes.len() == 1
+        && let Some(command) = summary::telling_command(last)
+    {
+        return Some((command.clone(), last.result()));
+    }
+    Some((listed(&effects), last.result()))
+}
+
+fn listed(effects: &[Masked]) -> Masked {
+    Masked::from(brief::list_effects(effects, Visit::LAST))
+}
+
+fn visit(record: &Record, task: Option<Masked>) -> Visit {
     Visit {
         session: record.session.clone(),
-        time,
+        time: record.time,
         origin: record.origin.clone(),
         task,
         last: None,
+        unresolved: None,
     }
 }

@@ -1,20 +1,24 @@
 //! A thread's story: its sessions, where they went, and what they learned.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::{Anchor, keys};
+use super::{Anchor, Current, Source, keys, summary};
 use crate::context::{Masked, SessionId};
 use crate::store::{Filter, Record, Scope, Status};
 
 /// How many of a stop's latest results, and of its latest failures, are kept.
 const RESULTS: usize = 20;
 const FAILURES: usize = 3;
+/// How many of its latest effects.
+const EFFECTS: usize = 50;
 /// How many writes to memory by other threads are told.
 const ELSEWHERE: usize = 5;
+/// A note and the record of writing it are at most this far apart.
+const SAME_WRITE: SignedDuration = SignedDuration::from_secs(10);
 
 /// One session of a thread.
 #[derive(Serialize)]
@@ -41,6 +45,7 @@ pub struct Stop {
     pub results: VecDeque<Status>,
     pub failures: VecDeque<Record>,
     pub last: Record,
+    pub effects: Vec<Masked>,
 }
 
 #[derive(Serialize)]
@@ -52,49 +57,72 @@ pub struct Lesson {
 }
 
 impl Anchor {
+    /// The session whose thread to draw when none is named. After a day without activity
+    /// there is no current session, and the latest is taken.
+    pub fn current_or_latest(&self) -> Result<Option<Current>> {
+        let current = self.current()?;
+        if current.source != Source::New {
+            return Ok(Some(current));
+        }
+        let latest = self.sessions()?.pop();
+        Ok(latest.map(|session| Current {
+            id: session.id,
+            source: Source::Recent,
+        }))
+    }
+
     /// A leg for each of `thread`.
     pub fn journey(&self, thread: &[SessionId]) -> Result<Vec<Leg>> {
-        let mut legs = thread
-            .iter()
-            .map(|id| self.leg(id))
-            .collect::<Result<Vec<_>>>()?;
+        let legs = thread.iter().map(|id| self.leg(id));
+        let mut legs = legs.collect::<Result<Vec<_>>>()?;
         // A note belongs to no session. It is told once, by the last to reach its host.
-        let lessons = legs.iter().flat_map(|leg| &leg.learned);
-        let written: Vec<_> = lessons.map(|lesson| lesson.text.clone()).collect();
-        let mut told = BTreeSet::new();
-        for leg in legs.iter_mut().rev() {
-            for stop in &leg.hosts {
-                let Some(address) = &stop.last.address else {
-                    continue;
-                };
-                for note in self.notes_at(&self.store.machine_addresses(address)?)? {
-                    let is_new =
-                        |text: &Masked| written.iter().all(|line| !line.ends_with(&**text));
-                    if let Some(text) = note.text.filter(is_new).filter(|_| told.insert(note.key)) {
-                        leg.learned.push(Lesson {
-                            kind: "note",
-                            time: note.changed,
-                            text: format!("{}: {text}", stop.host),
-                        });
-                    }
+        let mut told = Vec::new();
+        for place in (0..legs.len()).rev() {
+            for (key, note) in self.notes_of(&legs[place])? {
+                if !told.contains(&key) && !is_told(&legs, &note) {
+                    told.push(key);
+                    legs[place].learned.push(note);
                 }
             }
-            leg.learned.sort_by_key(|lesson| lesson.time);
+            legs[place].learned.sort_by_key(|lesson| lesson.time);
         }
         Ok(legs)
     }
 
+    /// The notes about the hosts of `leg`, each with its key.
+    fn notes_of(&self, leg: &Leg) -> Result<Vec<(String, Lesson)>> {
+        let mut notes = Vec::new();
+        for stop in &leg.hosts {
+            let Some(address) = &stop.last.address else {
+                continue;
+            };
+            for note in self.notes_at(&self.store.machine_addresses(address)?)? {
+                let Some(text) = note.text else {
+                    continue;
+                };
+                let lesson = Lesson {
+                    kind: "note",
+                    time: note.changed,
+                    text: format!("{}: {text}", stop.host),
+                };
+                notes.push((note.key, lesson));
+            }
+        }
+        Ok(notes)
+    }
+
     /// Memory is every thread's, so a journey also tells what others wrote there last.
-    pub fn learned_elsewhere(&self, thread: &[SessionId]) -> Result<Vec<Lesson>> {
-        let mut writes = self.store.memory_writes(20 * ELSEWHERE as u32)?;
-        writes.retain(|record| !record.failed());
-        writes.retain(|record| record.guessed || !thread.contains(&record.session));
-        Ok(writes
-            .iter()
-            .take(ELSEWHERE)
-            .rev()
-            .map(memory_lesson)
-            .collect())
+    pub fn learned_elsewhere(&self, legs: &[Leg]) -> Result<Vec<Lesson>> {
+        let mut lessons = Vec::new();
+        for record in self.store.memory_writes(20 * ELSEWHERE as u32)? {
+            let is_ours = !record.guessed && legs.iter().any(|leg| leg.session == record.session);
+            let lesson = memory_lesson(&record);
+            if !record.failed() && !is_ours && !is_told(legs, &lesson) && lessons.len() < ELSEWHERE
+            {
+                lessons.insert(0, lesson);
+            }
+        }
+        Ok(lessons)
     }
 
     fn leg(&self, id: &SessionId) -> Result<Leg> {
@@ -114,8 +142,8 @@ impl Anchor {
             session: Some(id.clone()),
             ..Filter::default()
         };
-        self.store.each_record(&filter, |record| {
-            leg.add(record);
+        self.each_entry(&filter, |entry| {
+            leg.add(entry.record);
             Ok(())
         })?;
         let values = self.store.values(Scope::Session, id)?;
@@ -154,6 +182,7 @@ impl Leg {
                 results: VecDeque::new(),
                 failures: VecDeque::new(),
                 last: record.clone(),
+                effects: Vec::new(),
             });
             self.hosts.len() - 1
         });
@@ -164,7 +193,34 @@ impl Leg {
             stop.failed += 1;
             keep_latest(&mut stop.failures, record.clone(), FAILURES);
         }
+        summary::add_effects(&mut stop.effects, &record);
+        stop.effects
+            .drain(..stop.effects.len().saturating_sub(EFFECTS));
         stop.last = record;
+    }
+}
+
+/// Whether `lesson` is a note that one of `legs` shows already, under whichever alias.
+fn is_told(legs: &[Leg], lesson: &Lesson) -> bool {
+    let Some(text) = lesson.note_text() else {
+        return false;
+    };
+    let mut told = legs.iter().flat_map(|leg| &leg.learned);
+    // One text may be a note on several hosts, written at different times.
+    told.any(|told| {
+        let is_same_write = told.time.duration_since(lesson.time).abs() <= SAME_WRITE;
+        told.note_text() == Some(text) && (is_same_write || told.text == lesson.text)
+    })
+}
+
+impl Lesson {
+    /// For a note, what it says. A replacement's text ends with that.
+    fn note_text(&self) -> Option<&str> {
+        if self.kind != "note" {
+            return None;
+        }
+        let (_host, text) = self.text.split_once(": ")?;
+        text.rsplit(" → ").next().map(str::trim)
     }
 }
 

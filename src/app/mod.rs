@@ -1,18 +1,27 @@
 //! Every use case, once. Front ends make a [`Caller`], and ask here.
 
+pub mod backfill;
+mod brief;
 mod caller;
 mod change;
+pub mod check;
 mod connection;
+mod directory;
+mod fold;
 mod gather;
 mod host;
+pub mod hosts;
 mod installs;
 pub mod journey;
+mod listing;
 mod local_state;
+mod machine;
 mod memory;
 mod outcome;
 mod plan;
 mod recorder;
 mod session;
+pub mod summary;
 mod sync;
 
 use std::cell::OnceCell;
@@ -26,7 +35,9 @@ use crate::store::foreign::{HermesState, StateFile};
 use crate::store::{self, Store};
 pub use caller::Caller;
 pub use connection::{CommandPrefix, send_option};
+pub use listing::{TrailQuery, UnknownName};
 pub use local_state::LocalState;
+pub use machine::Machine;
 pub use outcome::Outcome;
 pub use plan::{Plan, Request, after, before};
 pub use session::{Current, Source};
@@ -35,6 +46,7 @@ pub struct Anchor {
     pub settings: Settings,
     pub caller: Caller,
     pub store: Store,
+    directory: OnceCell<directory::Directory>,
     hermes: OnceCell<Option<HermesState>>,
     state_file: OnceCell<Option<StateFile>>,
 }
@@ -55,6 +67,8 @@ impl Anchor {
         if settings.postgres.is_some() {
             store.start_sharing(crate::sync::worker::start);
         }
+        store.share_scripts(settings.share_scripts);
+        backfill::start_if_needed(&store, &settings.store);
         // An agent's sandbox makes the home read-only. A process outside stores its writes.
         if store.is_read_only() && caller.agent().is_some() {
             store.defer_writes();
@@ -67,6 +81,7 @@ impl Anchor {
             settings: settings.clone(),
             caller: caller.clone(),
             store,
+            directory: OnceCell::new(),
             hermes: OnceCell::new(),
             state_file: OnceCell::new(),
         }

@@ -49,6 +49,7 @@ impl Recorder {
     }
 
     pub fn begin(&mut self) {
+        super::fold::name_run(&mut self.entry.record);
         self.entry.record.process = Some(process::own_token());
         let is_stored = self.save();
         let store = self.store.take();

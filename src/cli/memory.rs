@@ -143,8 +143,9 @@ fn write(anchor: &Anchor, target: &Target, edits: &[Edit]) -> Result<()> {
             status: Status::Ok,
             ..Record::new(current.id.clone(), "memory")
         };
-        if let Target::Host { alias, .. } = target {
+        if let Target::Host { alias, address } = target {
             record.host = Masked::new(alias);
+            record.address = Some(address.clone());
         }
         let activity = current.activity();
         anchor.store.save_entry(&Entry { activity, record })?;

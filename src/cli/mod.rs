@@ -7,6 +7,8 @@ mod doctor;
 mod explain;
 mod fact;
 mod goal;
+mod host;
+mod hosts;
 mod install;
 mod manual;
 mod memory;
@@ -57,6 +59,8 @@ enum Command {
     #[command(subcommand)]
     Session(session::Session),
     Memory(memory::Memory),
+    Hosts(hosts::Hosts),
+    Host(host::Host),
     Install(install::Install),
     Uninstall(uninstall::Uninstall),
     Doctor(doctor::Doctor),
@@ -79,6 +83,8 @@ pub fn main() -> ExitCode {
         Command::Fact(command) => command.run(),
         Command::Session(command) => command.run(),
         Command::Memory(command) => command.run(),
+        Command::Hosts(command) => command.run(),
+        Command::Host(command) => command.run(),
         Command::Install(command) => command.run(),
         Command::Uninstall(command) => command.run(),
         Command::Doctor(command) => command.run(),

@@ -3,24 +3,44 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::Result;
-use comfy_table::{ColumnConstraint, ContentArrangement, Table};
+use comfy_table::{ContentArrangement, Table};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::context::text;
+use crate::sys::debug::OrLog;
 
 /// With fewer columns than these left for it, a row's last cell goes on lines of its own.
 const NARROWEST: usize = 20;
+/// A table is printed in pages of so many rows, so that a long one needs little memory.
+const TABLE_PAGE: usize = 500;
+const COLUMN_GAP: usize = 2;
 
 /// Prints a line on stdout.
 pub fn say(line: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
+/// Prints stored text as one paragraph, within the terminal's width.
+pub fn say_indented(indent: u16, stored: &str) -> Result<()> {
+    let line = text::line(stored, usize::MAX);
+    match terminal_width() {
+        Some(width) => say(&wrapped(&line, indent, width)),
+        None => say(&format!("{}{line}", " ".repeat(indent.into()))),
+    }
+}
+
+/// `1 record`, `2 records`.
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// Prints an error or a remark on stderr.
 pub fn note(message: &str) {
-    let _ = writeln!(io::stderr(), "hermes-anchor: {message}");
+    writeln!(io::stderr(), "hermes-anchor: {message}").or_log("write to stderr");
 }
 
 /// Prints one JSON object a line.
@@ -65,51 +85,94 @@ pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Result<()> {
-    let mut table = Table::new();
-    table
-        .load_style(comfy_table::presets::NOTHING)
-        .set_header(heading);
-    for row in rows {
-        table.add_row(row.map(|cell| text::line(&cell, usize::MAX)));
-    }
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
-    let widths = table.column_max_content_widths();
-    let before_last: usize = widths
-        .iter()
-        .rev()
-        .skip(1)
-        .map(|w| usize::from(*w) + 2)
-        .sum();
-    let Some(width) = terminal_width() else {
-        return say(&table.trim_fmt());
-    };
-    // Only the last column wraps: an id that is broken over lines cannot be copied.
-    let room = usize::from(width).saturating_sub(before_last);
-    let has_own_lines = room < NARROWEST.min(widths.last().copied().unwrap_or(0).into());
-    if !has_own_lines {
-        for column in table.column_iter_mut().take(N - 1) {
-            column.set_constraint(ColumnConstraint::ContentWidth);
-        }
-        table.column_iter_mut().skip(N - 1).for_each(|last| {
-            last.set_padding((0, 0));
-        });
-        table
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(width);
-        return say(&table.trim_fmt());
-    }
-    for row in table.row_iter() {
-        let mut cells: Vec<_> = row.cell_iter().map(|cell| cell.content()).collect();
-        let last = cells.pop().unwrap_or_default();
-        cells.retain(|cell| !cell.is_empty());
-        say(&wrapped(&cells.join("  "), 0, width))?;
-        if !last.is_empty() {
-            say(&wrapped(&last, 4, width))?;
+    let mut table = TableWriter::new(heading);
+    rows.into_iter().try_for_each(|row| table.add(row))?;
+    table.finish()
+}
+
+/// Like [`table`], for rows that come one by one. A later page may have wider columns.
+pub struct TableWriter<const N: usize> {
+    /// It is printed with the first page.
+    heading: Option<[String; N]>,
+    rows: Vec<[String; N]>,
+    widths: [usize; N],
+}
+
+impl<const N: usize> TableWriter<N> {
+    pub fn new(heading: [&str; N]) -> Self {
+        Self {
+            widths: heading.map(UnicodeWidthStr::width),
+            heading: Some(heading.map(str::to_owned)),
+            rows: Vec::new(),
         }
     }
-    Ok(())
+
+    pub fn add(&mut self, row: [String; N]) -> Result<()> {
+        let row = row.map(|cell| text::line(&cell, usize::MAX));
+        for (width, cell) in self.widths.iter_mut().zip(&row) {
+            *width = cell.width().max(*width);
+        }
+        self.rows.push(row);
+        if self.rows.len() == TABLE_PAGE {
+            self.print_page()?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.print_page()
+    }
+
+    fn print_page(&mut self) -> Result<()> {
+        let (heading, rows) = (self.heading.take(), std::mem::take(&mut self.rows));
+        let before_last: usize = self.widths[..N - 1]
+            .iter()
+            .map(|width| width + COLUMN_GAP)
+            .sum();
+        let needed = before_last + NARROWEST.min(self.widths[N - 1]);
+        let mut page = String::new();
+        match terminal_width() {
+            Some(width) if usize::from(width) < needed => {
+                page.extend(rows.iter().map(|row| stacked(row, width)));
+            }
+            width => page.extend(
+                heading
+                    .iter()
+                    .chain(&rows)
+                    .map(|row| self.in_columns(row, width)),
+            ),
+        }
+        Ok(io::stdout().write_all(page.as_bytes())?)
+    }
+
+    /// Only the last column wraps: an id that is broken over lines cannot be copied.
+    fn in_columns(&self, row: &[String; N], terminal: Option<u16>) -> String {
+        let mut line = String::new();
+        for (cell, width) in row[..N - 1].iter().zip(self.widths) {
+            line += cell;
+            line += &" ".repeat(width + COLUMN_GAP - cell.width());
+        }
+        let (indent, last) = (line.width(), &row[N - 1]);
+        match terminal {
+            Some(width) if indent + last.width() > width.into() => {
+                line += wrapped(last, indent as u16, width).trim_start();
+            }
+            _ => line += last,
+        }
+        format!("{}\n", line.trim_end())
+    }
+}
+
+/// A row for a narrow terminal, with its last cell on lines of its own.
+fn stacked(row: &[String], width: u16) -> String {
+    let mut cells: Vec<&str> = row.iter().map(String::as_str).collect();
+    let last = cells.pop().unwrap_or_default();
+    cells.retain(|cell| !cell.is_empty());
+    let mut lines = wrapped(&cells.join("  "), 0, width) + "\n";
+    if !last.is_empty() {
+        lines += &(wrapped(last, 4, width) + "\n");
+    }
+    lines
 }
 
 fn wrapped(text: &str, indent: u16, width: u16) -> String {
@@ -128,8 +191,10 @@ fn wrapped(text: &str, indent: u16, width: u16) -> String {
 
 /// The columns of the terminal on stdout, if that is one.
 pub fn terminal_width() -> Option<u16> {
-    let size = terminal_size::terminal_size_of(io::stdout()).filter(|_| io::stdout().is_terminal());
-    size.map(|(width, _)| width.0)
+    if !io::stdout().is_terminal() {
+        return None;
+    }
+    terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0)
 }
 
 pub fn local_time(time: Timestamp) -> String {

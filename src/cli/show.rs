@@ -26,6 +26,7 @@ impl Show {
             anchor.enter(&current)?;
         }
         let mut context = anchor.context(&current)?;
+        anchor.add_worked_hosts(&mut context)?;
         if self.memory {
             anchor.add_memory(&mut context, &current)?;
         }

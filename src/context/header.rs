@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::text::{line, name};
-use super::{Context, Masked, limit};
+use super::{Context, Masked, WorkedHost, limit};
 
 /// The most characters in a header, without its memory.
 pub const LIMIT: usize = 1500;
@@ -28,16 +28,22 @@ pub fn render(context: &Context) -> String {
         context.mission.as_slice(),
         limit::MISSION,
     ));
+    head.extend(hosts_line(&context.hosts));
 
-    let detail = |text: String| line(&text, limit::DETAIL);
-    let mut facts: Vec<_> = (context.facts.iter())
-        .map(|fact| format!("fact.{}", detail(format!("{}={}", fact.key, fact.value))))
-        .collect();
+    let mut facts = Vec::new();
+    for fact in &context.facts {
+        let assignment = format!("{}={}", fact.key, fact.value);
+        facts.push(format!("fact.{}", line(&assignment, limit::DETAIL)));
+    }
     let mut recent = lines("recent=", &context.recent, limit::DETAIL);
     let mut notes = lines("note=", &context.notes, limit::DETAIL);
-    let mut concurrent: Vec<_> = (context.concurrent.iter())
-        .map(|visit| format!("concurrent={}", detail(visit.introduction())))
-        .collect();
+    let mut concurrent = Vec::new();
+    for visit in &context.concurrent {
+        concurrent.push(format!(
+            "concurrent={}",
+            line(&visit.introduction(), limit::DETAIL)
+        ));
+    }
     let mut history = history(context);
 
     let known = context.history.iter().map(|visit| &visit.session);
@@ -48,7 +54,6 @@ pub fn render(context: &Context) -> String {
         format!("{count} session{plural}"),
     ];
 
-    let size = |part: &[String]| part.iter().map(|l| l.chars().count() + 1).sum::<usize>();
     let mut details = [
         &mut history,
         &mut recent,
@@ -72,6 +77,24 @@ pub fn render(context: &Context) -> String {
         head, facts, recent, notes, concurrent, thread, history, memory,
     ];
     parts.concat().join("\n") + "\n"
+}
+
+/// In characters, with the line breaks.
+fn size(lines: &[String]) -> usize {
+    lines.iter().map(|line| line.chars().count() + 1).sum()
+}
+
+/// Such as `hosts=web1 (PRODUCTION), db1`.
+pub fn hosts_line(hosts: &[WorkedHost]) -> Option<String> {
+    if hosts.is_empty() {
+        return None;
+    }
+    let hosts = hosts.iter().map(|host| match &host.label {
+        Some(label) => format!("{} ({})", name(&host.alias), line(label, limit::LABEL)),
+        None => name(&host.alias),
+    });
+    let list = hosts.collect::<Vec<_>>().join(", ");
+    Some(format!("hosts={}", line(&list, limit::DETAIL)))
 }
 
 fn lines(prefix: &str, values: &[Masked], limit: usize) -> Vec<String> {
@@ -105,6 +128,7 @@ mod tests {
             origin: "HomeCentre01".into(),
             task: Some(Masked::new(task)),
             last: Some((Masked::new("systemctl reload nginx"), "exit 0".into())),
+            unresolved: None,
         }
     }
 
@@ -117,6 +141,16 @@ mod tests {
             route: vec!["HomeCentre01".into(), "bastion".into()],
             label: Some(Masked::new("PRODUCTION")),
             mission: Some(Masked::new("Move the office to VLAN 40")),
+            hosts: vec![
+                WorkedHost {
+                    alias: "web1".into(),
+                    label: Some(Masked::new("PRODUCTION")),
+                },
+                WorkedHost {
+                    alias: "db1".into(),
+                    label: None,
+                },
+            ],
             facts: vec![Fact::new("gateway", "10.0.40.1")],
             recent: vec![Masked::new("patch netplan.yaml")],
             ancestors: vec![SessionId::new("parent")],
@@ -131,6 +165,7 @@ session=now
 route=HomeCentre01 > bastion > web1
 label=PRODUCTION
 mission=Move the office to VLAN 40
+hosts=web1 (PRODUCTION), db1
 fact.gateway=10.0.40.1
 recent=patch netplan.yaml
 [THREAD HISTORY]

@@ -1,6 +1,7 @@
 //! What is known about a session, and the forms that it takes: a header, a
 //! payload. Pure: no files, environment, clock or processes.
 
+pub mod brief;
 pub mod header;
 pub mod keys;
 pub mod policy;
@@ -45,6 +46,8 @@ pub struct Context {
     pub route: Vec<String>,
     pub label: Option<Masked>,
     pub mission: Option<Masked>,
+    /// Where the thread has worked. It is never sent: no server learns of the others.
+    pub hosts: Vec<WorkedHost>,
     pub facts: Vec<Fact>,
     pub recent: Vec<Masked>,
     /// Notes about the host.
@@ -84,6 +87,12 @@ impl Fact {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkedHost {
+    pub alias: String,
+    pub label: Option<Masked>,
+}
+
 /// Another session, as the header tells of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Visit {
@@ -92,16 +101,29 @@ pub struct Visit {
     /// The machine that it ran on.
     pub origin: String,
     pub task: Option<Masked>,
-    /// Its last command that matters, and how that ended.
+    /// What it changed on the host, and how the last of that ended.
     pub last: Option<(Masked, String)>,
+    /// Its latest change there that failed and has not succeeded since.
+    pub unresolved: Option<brief::Failure>,
 }
 
 impl Visit {
+    /// The most characters in `last`.
+    pub const LAST: usize = 140;
+
     fn summary(&self) -> String {
-        let task = self.task.iter().map(|task| text::line(task, 100));
-        let last = (self.last.iter())
-            .map(|(command, result)| format!("last: {} ({result})", text::line(command, 100)));
-        task.chain(last).collect::<Vec<_>>().join("; ")
+        let mut parts = Vec::new();
+        parts.extend(self.task.iter().map(|task| text::line(task, 100)));
+        if let Some((changes, result)) = &self.last {
+            parts.push(format!(
+                "last: {} ({result})",
+                text::line(changes, Self::LAST)
+            ));
+        }
+        if let Some(failure) = &self.unresolved {
+            parts.push(format!("unresolved: {}", failure.describe(70)));
+        }
+        parts.join("; ")
     }
 
     fn introduction(&self) -> String {

@@ -10,8 +10,8 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 
 use super::caller::Endpoint;
-use super::config_text;
 use crate::ssh::address;
+use crate::ssh::config_text;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::{Resolved, USERS_CONFIG};

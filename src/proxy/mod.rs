@@ -6,7 +6,6 @@
 
 mod aliases;
 mod caller;
-mod config_text;
 mod copy;
 mod ending;
 mod obstacle;

@@ -7,9 +7,9 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use anyhow::{Error, Result, bail, ensure};
 
 use super::caller::{Endpoint, Parent};
-use super::config_text;
 use crate::config::Paths;
 use crate::context::text;
+use crate::ssh::config_text;
 use crate::ssh::resolve::Resolved;
 use crate::sys::{self, files, linux};
 

@@ -1,6 +1,8 @@
 //! OpenSSH as a tool. Nothing here knows about context.
 
 pub mod address;
+pub mod config_hosts;
+pub mod config_text;
 pub mod keys;
 pub mod locate;
 pub mod masters;

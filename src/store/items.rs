@@ -73,6 +73,16 @@ impl Item {
         "status",
         "exit",
         "duration_ms",
+        "kind",
+        "effects",
+        "paths",
+        "removed",
+        "reboots",
+        "script",
+        "why",
+        "error",
+        "run",
+        "amended",
     ];
 
     pub(super) fn key(&self) -> Key {
@@ -84,11 +94,15 @@ impl Item {
     }
 
     /// Of two items with one key, the one for which this is greater wins.
-    pub(super) fn rank(&self) -> (i64, &str) {
+    pub(super) fn rank(&self) -> (i64, String) {
         match self {
-            Self::Session(item) => (item.changed.as_microsecond(), &item.device),
-            Self::Value(item) => (item.changed.as_microsecond(), &item.device),
-            Self::Record(item) => (stage(&item.record), ""),
+            Self::Session(item) => (item.changed.as_microsecond(), item.device.clone()),
+            Self::Value(item) => (item.changed.as_microsecond(), item.device.clone()),
+            // The first release leaves no version free for an amendment, so it breaks the tie.
+            Self::Record(item) => {
+                let amended = item.record.amended.map(|time| format!("{time:.6}"));
+                (stage(&item.record), amended.unwrap_or_default())
+            }
         }
     }
 
@@ -227,8 +241,13 @@ impl Store {
         match item {
             Item::Record(new) => match self.stored(&new.record.uid)? {
                 None => self.insert(&new.record, &new.device, shared).map(drop)?,
-                Some(old) if stage(&old.record) >= stage(&new.record) => return Ok(false),
-                Some(old) => self.end(old, &new.record, shared).map(drop)?,
+                Some(old) if stage(&old.record) >= stage(&new.record) => {
+                    return self.merge_details(&new.record);
+                }
+                Some(old) => {
+                    self.end(old, &new.record, shared)?;
+                    self.merge_details(&new.record)?;
+                }
             },
             _ if self
                 .item(&item.key())?

@@ -1,37 +1,20 @@
 //! Pages of the trail.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use rusqlite::named_params;
+use rusqlite::types::Value;
 
-use super::records::{self, COLUMNS};
+use super::filter::{Conditions, Filter};
+use super::records::{self, STORED};
 use super::{Record, Store};
 use crate::context::SessionId;
 
-/// What a record must meet to pass a [`Filter`].
-pub(super) const PASSES: &str = "(:host IS NULL OR host = :host COLLATE NOCASE)
-    AND (:session IS NULL OR session = :session) AND time >= :since";
-pub(super) const FAILED: &str = "status IN ('failed', 'cut-off')";
-
 /// So many of an index's rows are quick to go through.
-const FEW: i64 = 20_000;
+const FEW: i64 = 10_000;
+/// How many records are read at a time while the backfill is yet to sort them out.
+const UNSORTED_PAGE: u32 = 2000;
 
-/// Which records to list.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub host: Option<String>,
-    pub session: Option<SessionId>,
-    pub since: Option<Timestamp>,
-    pub failed: bool,
-    /// Only this many of the newest.
-    pub limit: Option<u32>,
-}
-
-impl Filter {
-    pub(super) fn since_microsecond(&self) -> i64 {
-        self.since.map_or(i64::MIN, Timestamp::as_microsecond)
-    }
-}
+/// A place to look for a filter's records, and the condition that leads into its index.
+type Source = (&'static str, String);
 
 impl Store {
     /// The records that pass `filter`, oldest first.
@@ -44,54 +27,177 @@ impl Store {
         Ok(records)
     }
 
-    /// Like [`Store::records`], without holding them all.
+    /// Like [`Store::records`]. Without a limit, it does not hold them all.
     pub fn each_record(
         &self,
         filter: &Filter,
-        take: impl FnMut(Record) -> Result<()>,
+        mut take: impl FnMut(Record) -> Result<()>,
     ) -> Result<()> {
-        let (index, narrowed) = self.narrowest_index(filter)?;
-        let failed = if filter.failed { FAILED } else { "1" };
-        let source = format!(
-            "anchor_records INDEXED BY anchor_records_{index}
-             WHERE {narrowed} AND {failed} AND {PASSES}"
+        let conditions = self.conditions(filter)?;
+        let (table, narrowed) = self.narrowest_source(filter, &conditions)?;
+        let found = format!(
+            "SELECT id AS found_id, time AS found_time FROM {table}
+             WHERE {narrowed} AND {}",
+            conditions.sql
         );
-        let query = match filter.limit {
-            None => format!("SELECT {COLUMNS} FROM {source} ORDER BY time, id"),
-            Some(limit) => format!(
-                "SELECT {COLUMNS} FROM anchor_records WHERE id IN
-                     (SELECT id FROM {source} ORDER BY time DESC, id DESC LIMIT {limit})
-                 ORDER BY +time, id"
-            ),
+        if let Some(limit) = filter.limit {
+            let newest = self.newest(&found, filter, &conditions, limit)?;
+            return newest.into_iter().rev().try_for_each(take);
+        }
+        let query = format!(
+            "SELECT {STORED} FROM ({found}) CROSS JOIN anchor_records ON id = found_id
+             ORDER BY found_time, found_id"
+        );
+        let values = conditions.values(&query, &[]);
+        self.each_row(&query, &*values, records::read, |record| {
+            if filter.accepts_effects(&record) {
+                take(record)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The newest `limit` of the records that the query `found` gives, the newest first.
+    fn newest(
+        &self,
+        found: &str,
+        filter: &Filter,
+        conditions: &Conditions,
+        limit: u32,
+    ) -> Result<Vec<Record>> {
+        let page_size = if conditions.is_exact {
+            limit
+        } else {
+            UNSORTED_PAGE
         };
-        let since = filter.since_microsecond();
-        let values =
-            named_params! {":host": filter.host, ":session": filter.session, ":since": since};
-        self.each_row(&query, values, records::read, take)
+        let query = format!(
+            "SELECT {STORED} FROM
+                 ({found} AND (time < :until OR id < :before_id)
+                  ORDER BY time DESC, id DESC LIMIT {page_size})
+             CROSS JOIN anchor_records ON id = found_id ORDER BY +time DESC, +id DESC"
+        );
+        let (mut until, mut before_id) = (filter.until_microsecond(), i64::MAX);
+        let mut newest = Vec::new();
+        loop {
+            let place = [
+                (":until", Value::from(until)),
+                (":before_id", Value::from(before_id)),
+            ];
+            let values = conditions.values(&query, &place);
+            let page = self.rows(&query, &*values, records::read_stored)?;
+            let is_last_page = page.len() < page_size as usize;
+            for row in page {
+                (until, before_id) = (row.record.time.as_microsecond(), row.id);
+                if filter.accepts_effects(&row.record) {
+                    newest.push(row.record);
+                }
+            }
+            if is_last_page || newest.len() >= limit as usize {
+                newest.truncate(limit as usize);
+                return Ok(newest);
+            }
+        }
     }
 
     /// SQLite cannot know that one host or session holds most of the records.
-    fn narrowest_index(&self, filter: &Filter) -> Result<(&'static str, &'static str)> {
-        const BY_HOST: (&str, &str) = ("by_host", "host = :host COLLATE NOCASE");
-        let is_rare = |host: &str| {
-            let count = "SELECT count(*) FROM
-                (SELECT 1 FROM anchor_records WHERE host = ?1 COLLATE NOCASE LIMIT ?2)";
-            self.number(count, (host, FEW)).map(|count| count < FEW)
+    fn narrowest_source(&self, filter: &Filter, conditions: &Conditions) -> Result<Source> {
+        let mut sources = self.sources(filter, conditions)?;
+        let mut best = (0, FEW);
+        if sources.len() > 1 {
+            for (place, source) in sources.iter().enumerate() {
+                let count = self.count_up_to(source, conditions, best.1)?;
+                if count < best.1 {
+                    best = (place, count);
+                }
+            }
+        }
+        if sources.is_empty() {
+            return Ok((
+                "anchor_records AS found INDEXED BY anchor_records_by_time",
+                "1".into(),
+            ));
+        }
+        Ok(sources.swap_remove(best.0))
+    }
+
+    /// The indexes that can serve `filter`. Where each has many rows, the first is best.
+    fn sources(&self, filter: &Filter, conditions: &Conditions) -> Result<Vec<Source>> {
+        let mut sources = Vec::new();
+        if filter.failed {
+            let table = "anchor_records AS found INDEXED BY anchor_records_failed";
+            sources.push((table, super::filter::FAILED.into()));
+        }
+        if filter.path.is_some() && conditions.is_exact {
+            let table = "(SELECT key, p.time, p.id, host, address, session, status
+                          FROM anchor_paths AS p CROSS JOIN anchor_records AS r ON r.id = p.id) AS found";
+            sources.push((table, "key = :path".into()));
+        }
+        let can_use_changes = filter.changes && conditions.is_exact && !filter.failed;
+        if let Some(hosts) = &filter.hosts {
+            let table = if can_use_changes {
+                "anchor_changes AS found INDEXED BY anchor_changes_by_host"
+            } else {
+                "anchor_records AS found INDEXED BY anchor_records_by_host"
+            };
+            sources.push((table, hosts.alias_condition().into()));
+        } else if can_use_changes {
+            sources.push(("anchor_changes AS found", "1".into()));
+        }
+        if let Some(condition) = filter.session_condition() {
+            let table = "anchor_records AS found INDEXED BY anchor_records_by_session";
+            let source = (table, condition.to_owned());
+            if !self.is_broad_prefix(filter, &source, conditions)? {
+                sources.push(source);
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Whether a session's prefix matches so much recent work that going by time is quicker.
+    fn is_broad_prefix(
+        &self,
+        filter: &Filter,
+        source: &Source,
+        conditions: &Conditions,
+    ) -> Result<bool> {
+        let Some(prefix) = &filter.session_prefix else {
+            return Ok(false);
         };
-        Ok(match (&filter.host, &filter.session) {
-            _ if filter.failed => ("failed", "1"),
-            (Some(host), Some(_)) if is_rare(host)? => BY_HOST,
-            (_, Some(_)) => ("by_session", "session = :session"),
-            (Some(_), None) => BY_HOST,
-            (None, None) => ("by_time", "1"),
-        })
+        let latest = "SELECT session FROM anchor_records ORDER BY time DESC LIMIT 1";
+        let latest = self.row(latest, [], |row| row.get::<_, SessionId>(0))?;
+        Ok(latest.is_some_and(|id| id.starts_with(prefix))
+            && self.count_up_to(source, conditions, FEW)? == FEW)
+    }
+
+    fn count_up_to(&self, source: &Source, conditions: &Conditions, most: i64) -> Result<i64> {
+        let (table, narrowed) = source;
+        let query = format!(
+            "SELECT count(*) FROM (SELECT 1 FROM {table}
+                 WHERE {narrowed} AND time BETWEEN :since AND :until LIMIT :most)"
+        );
+        let most = [(":most", Value::from(most))];
+        self.number(&query, &*conditions.values(&query, &most))
     }
 
     /// The `most` latest writes to memory, the latest first.
     pub fn memory_writes(&self, most: u32) -> Result<Vec<Record>> {
         let query = format!(
-            "SELECT {COLUMNS} FROM anchor_records WHERE tool = 'memory' ORDER BY time DESC LIMIT ?1"
+            "SELECT {STORED} FROM anchor_records WHERE tool = 'memory' ORDER BY time DESC LIMIT ?1"
         );
         self.rows(&query, [most], records::read)
+    }
+
+    /// Up to `most` sessions whose ids start with `prefix`, in the order of their ids.
+    pub fn sessions_starting_with(&self, prefix: &str, most: u32) -> Result<Vec<SessionId>> {
+        // An imported record may have no row for its session. `~` sorts after any id's characters.
+        let query = "WITH RECURSIVE recorded (id) AS (
+                 SELECT min(session) FROM anchor_records WHERE session >= ?1
+                 UNION ALL SELECT (SELECT min(session) FROM anchor_records WHERE session > recorded.id)
+                 FROM recorded WHERE recorded.id < ?1 || '~' LIMIT ?2
+             )
+             SELECT id FROM recorded WHERE id < ?1 || '~'
+             UNION SELECT id FROM anchor_sessions WHERE id >= ?1 AND id < ?1 || '~'
+             ORDER BY 1 LIMIT ?2";
+        self.rows(query, (prefix, most), |row| row.get(0))
     }
 }

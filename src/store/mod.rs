@@ -1,9 +1,15 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
+mod aliases;
+mod attempts;
+mod backfill;
+mod changes;
 mod database;
 mod deferred;
+mod details;
 mod device;
 mod errors;
+mod filter;
 pub mod foreign;
 mod history;
 mod idle;
@@ -14,6 +20,7 @@ mod listing;
 pub mod mirror;
 mod open;
 mod outbox;
+mod past;
 pub mod prune;
 mod reader;
 mod records;
@@ -36,12 +43,14 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::context::{Masked, SessionId};
+pub use aliases::AliasUse;
 #[allow(unused_imports)]
 pub use errors::{explain, is_busy, is_read_only};
+pub use filter::{Filter, HostFilter};
 pub use idle::IdleStore;
 pub use installs::{Install, ShellFamily};
 pub use items::Item;
-pub use listing::Filter;
+pub use past::{Past, PastLimits};
 pub use records::{Record, Status};
 pub use sessions::{Activity, Session};
 pub use values::{Scope, Value};
@@ -57,6 +66,8 @@ pub struct Store {
     device: String,
     /// What is written is meant for PostgreSQL too.
     sharing: bool,
+    /// Records go to PostgreSQL with their scripts.
+    shares_scripts: Cell<bool>,
     /// Called with `path` after a commit that PostgreSQL should hear of.
     on_shared_write: fn(&Path),
     /// The open transaction is a reason to exchange with PostgreSQL.
@@ -177,6 +188,12 @@ impl Store {
 /// The present, as exactly as the store keeps times.
 pub fn now() -> Timestamp {
     time(Timestamp::now().as_microsecond())
+}
+
+/// A number that stands for `parts` in an index, and keeps none of their text.
+fn hash_key(parts: &[&str]) -> i64 {
+    let hash = crate::sys::short_hash(parts.join("\0").as_bytes());
+    u64::from_str_radix(&hash[..16], 16).map_or(0, u64::cast_signed)
 }
 
 fn time(microseconds: i64) -> Timestamp {

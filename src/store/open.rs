@@ -21,7 +21,10 @@ use crate::sys::{self, files, mount};
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
 /// In order. A released migration never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_anchor.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_anchor.sql"),
+    include_str!("migrations/0002_changes.sql"),
+];
 
 impl Store {
     /// Opens the store, creating it on first use. A lock is waited for as long as `timeout`,
@@ -131,6 +134,7 @@ impl Store {
             path: path.to_owned(),
             device: String::new(),
             sharing: false,
+            shares_scripts: false.into(),
             on_shared_write: |_| {},
             wants_sync: false.into(),
             deferred: Default::default(),

@@ -28,6 +28,11 @@ impl Store {
         self.sharing = true;
     }
 
+    /// Sets whether records go to PostgreSQL with their scripts. By default they do not.
+    pub fn share_scripts(&self, share: bool) {
+        self.shares_scripts.set(share);
+    }
+
     pub(super) fn queue_if(&self, shared: bool, key: impl FnOnce() -> Key) -> Result<()> {
         if shared {
             let queue = "INSERT INTO anchor_outbox (key) VALUES (?1)";
@@ -149,6 +154,11 @@ impl Store {
             }));
         };
         let version = self.version_of_item(&item, key)?;
+        if let Item::Record(item) = &mut item
+            && !self.shares_scripts.get()
+        {
+            item.record.script = None;
+        }
         if let Some(address) = item.address_mut() {
             // The server's index has a limit, and a key that broke it would block the queue.
             *address = text::cut(address, items::LONGEST_NAME);
@@ -157,7 +167,7 @@ impl Store {
         Ok(Some(SyncRow {
             key: item.key().to_string(),
             version,
-            device: item.rank().1.to_owned(),
+            device: item.rank().1,
             body: Some(serde_json::to_string(&item)?),
         }))
     }

@@ -6,8 +6,8 @@ use rusqlite::{ToSql, named_params};
 
 use super::items::STAGES;
 use super::key::Key;
-use super::records::{self, STORED, Stored};
-use super::{Item, Scope, Store};
+use super::records::Stored;
+use super::{Item, Scope, Store, now};
 use crate::context::SessionId;
 use crate::context::keys::PARENT;
 use crate::sys;
@@ -31,15 +31,20 @@ pub struct Selection {
 }
 
 /// What a [`Selection`] comes to.
-pub struct Plan {
+pub struct Removal {
     pub records: Vec<i64>,
     pub sessions: Vec<SessionId>,
 }
 
 impl Store {
-    pub fn plan_prune(&self, selection: &Selection) -> Result<Plan> {
+    pub fn plan_prune(&self, selection: &Selection) -> Result<Removal> {
         let before = selection.before.map_or(i64::MAX, Timestamp::as_microsecond);
-        let device = (self.sharing && !selection.all_devices).then_some(&self.device);
+        let is_own_only = self.sharing && !selection.all_devices;
+        let device = if is_own_only {
+            Some(&self.device)
+        } else {
+            None
+        };
         let values: &[(&str, &dyn ToSql)] = named_params! {
             ":before": before, ":host": selection.host, ":session": selection.session,
             ":device": device,
@@ -62,7 +67,7 @@ impl Store {
              )
              SELECT id FROM spent WHERE id NOT IN needed"
         );
-        Ok(Plan {
+        Ok(Removal {
             records: self.rows(&records, values, |row| row.get(0))?,
             sessions: self.rows(&sessions, values, |row| row.get(0))?,
         })
@@ -70,53 +75,93 @@ impl Store {
 
     /// Removes all of a selection or nothing. [`Store::scrub`] must follow.
     /// `progress` hears how many records have gone.
-    pub fn prune(&self, selection: &Selection, mut progress: impl FnMut(usize)) -> Result<Plan> {
-        let by_id = format!("SELECT {STORED} FROM anchor_records WHERE id = ?1");
+    pub fn prune(&self, selection: &Selection, mut progress: impl FnMut(usize)) -> Result<Removal> {
         self.write(|| {
             let plan = self.plan_prune(selection)?;
-            // With the SQLite backend, what other devices shared is removed here alone.
-            let is_told = |shared, device: &str| shared && (self.sharing || device == self.device);
             for (batch, ids) in plan.records.chunks(BATCH).enumerate() {
-                let rows = (ids.iter())
-                    .filter_map(|id| self.row(&by_id, [id], records::read_stored).transpose());
-                let rows = rows.collect::<Result<Vec<_>>>()?;
-                self.remove_records(&rows)?;
-                for row in rows.iter().filter(|row| is_told(row.shared, &row.device)) {
-                    let key = Key::Record(row.record.uid.clone());
-                    self.note_pruned(&key, self.pruned_version(&key)? + STAGES)?;
-                    self.queue_if(true, || key)?;
-                }
+                self.prune_records(ids)?;
                 progress(batch * BATCH + ids.len());
             }
             for id in &plan.sessions {
-                let about = "SELECT shared, device FROM anchor_sessions WHERE id = ?1";
-                let about = self.row(about, [id], |row| <(bool, String)>::try_from(row))?;
-                let told = about.is_some_and(|(shared, device)| is_told(shared, &device));
-                let values = self.registers(Scope::Session, id)?;
-                let values = values.iter().map(|value| value.item_key());
-                for key in values.chain([Key::Session(id.clone())]) {
-                    if let Some(item) = self.item(&key)?.filter(|_| told) {
-                        self.note_pruned(&key, item.rank().0 + 1)?;
-                        self.queue_if(true, || key)?;
-                    }
-                }
-                let values = "DELETE FROM anchor_values WHERE scope = 'session' AND owner = ?1";
-                self.run(values, [id])?;
-                self.remove_session(id)?;
+                self.prune_session(id)?;
             }
+            self.prune_agent_tables(selection)?;
             Ok(plan)
         })
+    }
+
+    /// With the SQLite backend, what other devices shared is removed here alone.
+    fn is_prune_synced(&self, shared: bool, device: &str) -> bool {
+        shared && (self.sharing || device == self.device)
+    }
+
+    fn prune_records(&self, ids: &[i64]) -> Result<()> {
+        let mut rows = Vec::new();
+        for id in ids {
+            rows.extend(self.stored_by_id(*id)?);
+        }
+        self.remove_records(&rows)?;
+        for row in rows {
+            if self.is_prune_synced(row.shared, &row.device) {
+                let key = Key::Record(row.record.uid);
+                self.note_pruned(&key, self.pruned_version(&key)? + STAGES)?;
+                self.queue_if(true, || key)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn prune_session(&self, id: &SessionId) -> Result<()> {
+        let query = "SELECT shared, device FROM anchor_sessions WHERE id = ?1";
+        let row = self.row(query, [id], |row| <(bool, String)>::try_from(row))?;
+        if row.is_some_and(|(shared, device)| self.is_prune_synced(shared, &device)) {
+            let values = self.registers(Scope::Session, id)?;
+            let values = values.iter().map(|value| value.item_key());
+            for key in values.chain([Key::Session(id.clone())]) {
+                if let Some(item) = self.item(&key)? {
+                    self.note_pruned(&key, item.rank().0 + 1)?;
+                    self.queue_if(true, || key)?;
+                }
+            }
+        }
+        let values = "DELETE FROM anchor_values WHERE scope = 'session' AND owner = ?1";
+        self.run(values, [id])?;
+        self.remove_session(id)
+    }
+
+    /// Removes the guard's events and the hooks' state. Age alone does not remove an `allow`
+    /// that is in force, or a later event that may have revoked it.
+    fn prune_agent_tables(&self, selection: &Selection) -> Result<()> {
+        let before = selection.before.map_or(i64::MAX, Timestamp::as_microsecond);
+        let (host, session) = (&selection.host, &selection.session);
+        let events = "DELETE FROM anchor_guard_events WHERE time < ?1
+            AND (?2 IS NULL OR host = ?2 COLLATE NOCASE) AND (?3 IS NULL OR session = ?3)
+            AND (?2 NOT NULL OR ?3 NOT NULL OR NOT EXISTS (SELECT 1 FROM anchor_guard_events AS open
+                WHERE open.until > ?4 AND open.time <= anchor_guard_events.time))";
+        let mut removed = self.run(events, (before, host, session, now().as_microsecond()))?;
+        // The state has no column for a host, so it goes if it names that host anywhere.
+        let state = "DELETE FROM anchor_agent_state WHERE changed_at < ?1
+            AND (?2 IS NULL OR instr(lower(key || ' ' || value), lower(?2)))
+            AND (?3 IS NULL OR (session >= ?3 AND session < ?3 || '!'))";
+        removed += self.run(state, (before, host, session))?;
+        if removed > 0 {
+            self.note_removal()?;
+        }
+        Ok(())
     }
 
     pub(super) fn remove_records(&self, rows: &[Stored]) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
-        self.unindex(rows)?;
         for row in rows {
+            self.unindex(row.id)?;
             self.run("DELETE FROM anchor_records WHERE id = ?1", [row.id])?;
+            self.run("DELETE FROM anchor_details WHERE record = ?1", [row.id])?;
+            self.remove_change(row)?;
         }
-        self.mend_visits(rows)?;
+        self.update_visits(rows)?;
+        self.update_aliases(rows)?;
         self.note_removal()
     }
 
@@ -126,6 +171,8 @@ impl Store {
         let local = "DELETE FROM anchor_values
                      WHERE scope = 'local' AND owner >= ?1 AND owner < ?1 || '!'";
         self.run(local, [id])?;
+        let state = "DELETE FROM anchor_agent_state WHERE session >= ?1 AND session < ?1 || '!'";
+        self.run(state, [id])?;
         self.run("DELETE FROM anchor_sessions WHERE id = ?1", [id])?;
         self.note_removal()
     }

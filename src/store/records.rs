@@ -6,16 +6,19 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::deferred::Write;
+use super::details;
 use super::key::Key;
 use super::{Store, now, time};
+use crate::command::Kind;
 use crate::context::{Masked, SessionId};
 use crate::sys::{self, process};
 
-pub(super) const COLUMNS: &str = "uid, time, session, guessed, task, origin, host, address, tool, \
-                                  command, cwd, title, status, exit, duration_ms, process";
+const COLUMNS: &str = "uid, time, session, guessed, task, origin, host, address, tool, \
+                       command, cwd, title, status, exit, duration_ms, process";
+/// What [`read`] and [`read_stored`] need from `anchor_records`.
 pub(super) const STORED: &str = "uid, time, session, guessed, task, origin, host, address, tool, \
-                                 command, cwd, title, status, exit, duration_ms, process, \
-                                 id, device, shared";
+    command, cwd, title, status, exit, duration_ms, process, id, device, shared, \
+    (SELECT details FROM anchor_details WHERE record = id)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,16 +33,24 @@ pub enum Status {
 }
 
 impl Status {
-    const ALL: [Self; 5] = [
-        Self::Running,
-        Self::Ok,
-        Self::Failed,
-        Self::CutOff,
-        Self::Detached,
-    ];
-
     pub fn name(self) -> &'static str {
-        ["running", "ok", "failed", "cut-off", "detached"][self as usize]
+        match self {
+            Self::Running => "running",
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::CutOff => "cut-off",
+            Self::Detached => "detached",
+        }
+    }
+
+    fn named(name: &str) -> Self {
+        match name {
+            "running" => Self::Running,
+            "ok" => Self::Ok,
+            "failed" => Self::Failed,
+            "cut-off" => Self::CutOff,
+            _ => Self::Detached,
+        }
     }
 
     pub fn of_exit(code: i32) -> Self {
@@ -76,6 +87,37 @@ pub struct Record {
     /// While it runs, the process that is to finish it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<String>,
+    /// If this is left out, the store works it out from the command, with `effects` and `paths`.
+    /// A login counts as a look, since what was typed there is not known.
+    #[serde(default)]
+    pub kind: Option<Kind>,
+    /// What the command set out to do, such as `wrote /etc/hosts`.
+    #[serde(default)]
+    pub effects: Vec<Masked>,
+    /// The files and folders that `effects` name, as they were written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Masked>,
+    /// Those of `paths` that it removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Masked>,
+    /// It restarts or shuts down the host on purpose.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reboots: bool,
+    /// What the command fed to a remote interpreter. It is synced only with `share_scripts`.
+    #[serde(default)]
+    pub script: Option<Masked>,
+    /// The agent's own description of the command.
+    #[serde(default)]
+    pub why: Option<Masked>,
+    /// A failure's last error line. These are the server's words, and must be shown as such.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Masked>,
+    /// Names the run of a program that drives ssh, such as Ansible.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Masked>,
+    /// When [`Store::amend`] last changed it. Of two copies, the later has the better details.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amended: Option<Timestamp>,
 }
 
 impl Record {
@@ -100,7 +142,26 @@ impl Record {
             exit: None,
             duration_ms: None,
             process: None,
+            kind: None,
+            effects: Vec::new(),
+            paths: Vec::new(),
+            removed: Vec::new(),
+            reboots: false,
+            script: None,
+            why: None,
+            error: None,
+            run: None,
+            amended: None,
         }
+    }
+
+    /// Whether its kind is `change` or `destroy`.
+    pub fn is_change(&self) -> bool {
+        self.kind.is_some_and(|kind| kind != Kind::Look)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.address.is_some() || *self.host != *self.origin
     }
 
     pub fn failed(&self) -> bool {
@@ -136,7 +197,7 @@ impl Store {
                 None if self.sharing && self.pruned_version(&key)? > 0 => false,
                 None => {
                     let id = self.insert(record, &self.device, self.sharing)?;
-                    self.index_now_and_then(id)?;
+                    self.index_periodically(id)?;
                     self.sharing
                 }
                 Some(_) if record.status == Status::Running => false,
@@ -151,7 +212,13 @@ impl Store {
         self.row(&query, [uid], read_stored)
     }
 
+    pub(super) fn stored_by_id(&self, id: i64) -> Result<Option<Stored>> {
+        let query = format!("SELECT {STORED} FROM anchor_records WHERE id = ?1");
+        self.row(&query, [id], read_stored)
+    }
+
     pub(super) fn insert(&self, record: &Record, device: &str, shared: bool) -> Result<i64> {
+        let record = &record.clone().completed();
         let insert = format!(
             "INSERT INTO anchor_records ({COLUMNS}, device, shared)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -178,6 +245,7 @@ impl Store {
         ];
         self.run(&insert, values)?;
         let id = self.db.last_insert_rowid();
+        self.add_details(id, record)?;
         self.note_visit(id, record)?;
         Ok(id)
     }
@@ -191,14 +259,27 @@ impl Store {
             ..old.record.clone()
         };
         let shared = shared || old.shared;
+        let words_change = new.failed() != old.record.failed();
+        if words_change {
+            self.unindex(old.id)?;
+        }
         self.run(
             "UPDATE anchor_records
              SET status = ?2, exit = ?3, duration_ms = ?4, shared = ?5, process = NULL WHERE id = ?1",
             params![old.id, new.status.name(), new.exit, new.duration_ms, shared],
         )?;
+        // A running record has no attempts yet, so the usual end has nothing to take back.
+        if old.record.status != Status::Running {
+            self.remove_change(&old)?;
+        }
+        if old.has_details {
+            self.add_change(old.id, &new)?;
+        } else {
+            self.add_details(old.id, &new)?;
+        }
         self.note_visit(old.id, &new)?;
-        if new.failed() != old.record.failed() {
-            self.reindex(&old, &new)?;
+        if words_change {
+            self.reindex(old.id)?;
         }
         Ok(shared)
     }
@@ -238,23 +319,13 @@ pub(super) struct Stored {
     pub id: i64,
     pub device: String,
     pub shared: bool,
+    /// False until the backfill reaches it.
+    pub has_details: bool,
 }
 
 /// Reads a row of [`STORED`].
 pub(super) fn read_stored(row: &Row) -> rusqlite::Result<Stored> {
-    Ok(Stored {
-        record: read(row)?,
-        id: row.get(16)?,
-        device: row.get(17)?,
-        shared: row.get(18)?,
-    })
-}
-
-/// Reads a row that starts with [`COLUMNS`].
-pub(super) fn read(row: &Row) -> rusqlite::Result<Record> {
-    let status = row.get_ref(12)?.as_str()?;
-    let status = Status::ALL.into_iter().find(|known| known.name() == status);
-    Ok(Record {
+    let mut record = Record {
         uid: row.get(0)?,
         time: time(row.get(1)?),
         session: row.get(2)?,
@@ -267,9 +338,37 @@ pub(super) fn read(row: &Row) -> rusqlite::Result<Record> {
         command: row.get(9)?,
         cwd: row.get(10)?,
         title: row.get(11)?,
-        status: status.unwrap_or(Status::Detached),
+        status: Status::named(row.get_ref(12)?.as_str()?),
         exit: row.get(13)?,
         duration_ms: row.get(14)?,
         process: row.get(15)?,
+        kind: None,
+        effects: Vec::new(),
+        paths: Vec::new(),
+        removed: Vec::new(),
+        reboots: false,
+        script: None,
+        why: None,
+        error: None,
+        run: None,
+        amended: None,
+    };
+    let details = row.get_ref(19)?.as_str_or_null()?;
+    match details {
+        Some(json) => details::read_into(&mut record, json),
+        None => record.classify(),
+    }
+    record.remove_bodies();
+    Ok(Stored {
+        record,
+        id: row.get(16)?,
+        device: row.get(17)?,
+        shared: row.get(18)?,
+        has_details: details.is_some(),
     })
+}
+
+/// Like [`read_stored`], for the record alone.
+pub(super) fn read(row: &Row) -> rusqlite::Result<Record> {
+    Ok(read_stored(row)?.record)
 }

@@ -27,14 +27,21 @@ pub enum Scope {
 
 impl Scope {
     pub(super) fn name(self) -> &'static str {
-        ["session", "host", "local", "machine"][self as usize]
+        match self {
+            Self::Session => "session",
+            Self::Host => "host",
+            Self::Local => "local",
+            Self::Machine => "machine",
+        }
     }
 
     pub(super) fn named(name: &str) -> Self {
-        let mut known = [Self::Session, Self::Host, Self::Machine].into_iter();
-        known
-            .find(|scope| scope.name() == name)
-            .unwrap_or(Self::Local)
+        match name {
+            "session" => Self::Session,
+            "host" => Self::Host,
+            "machine" => Self::Machine,
+            _ => Self::Local,
+        }
     }
 }
 

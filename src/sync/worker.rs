@@ -90,6 +90,7 @@ impl<'a> Worker<'a> {
         loop {
             // The settings may have been mended since, or no longer ask for PostgreSQL.
             let settings = Settings::load(&Paths::find()?)?;
+            self.store.share_scripts(settings.share_scripts);
             let url = settings.postgres.context("PostgreSQL is no longer used")?;
             let queued = self.store.queued_so_far()?;
             if std::mem::replace(&mut self.seen, queued) != queued {

@@ -2,19 +2,21 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
+use super::counted;
 use super::styled::{self, BAD, FAINT, GOOD, NOTABLE, PLACE, PLAIN, STRONG};
-use super::{counted, log};
 use crate::app::journey::{Leg, Lesson, Stop};
-use crate::app::{Anchor, Current, Source};
+use crate::app::{Anchor, Current, Source, summary};
 use crate::cli::output;
-use crate::context::SessionId;
 use crate::store::{Record, Status};
 
-/// Draw a thread: its sessions, the hosts that they reached, what failed and what was learned
+/// How many of the latest effects on a host are drawn.
+const EFFECTS: usize = 10;
+
+/// Draw a thread: its sessions, what they changed on each host, what failed and what was learned
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hermes-anchor journey --session 20261224_101502_77aa01")]
 pub struct Journey {
-    /// The thread that leads to this session [default: the current one]
+    /// The thread that leads to this session, by its id or the start of that [default: the current one]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Print one JSON object for each session
@@ -38,12 +40,12 @@ impl Journey {
         if let Some(mission) = &context.mission {
             styled::print(&[(STRONG, mission)])?;
         }
-        styled::print(&[(FAINT, &summary(&legs))])?;
+        styled::print(&[(FAINT, &totals(&legs))])?;
         styled::print(&[])?;
         for (index, leg) in legs.iter().enumerate() {
             draw_leg(leg, if index + 1 < legs.len() { "│" } else { " " })?;
         }
-        let elsewhere = anchor.learned_elsewhere(&thread)?;
+        let elsewhere = anchor.learned_elsewhere(&legs)?;
         if self.session.is_none() && !elsewhere.is_empty() {
             styled::print(&[])?;
             styled::print(&[(FAINT, "Learned in other threads")])?;
@@ -54,33 +56,31 @@ impl Journey {
         Ok(())
     }
 
-    /// After a day without activity there is no current session, and the latest is drawn.
     fn choose(&self, anchor: &Anchor) -> Result<Option<Current>> {
-        let id = match (
-            self.session.as_deref().map(SessionId::new),
-            anchor.current()?,
-        ) {
-            (Some(id), _) if anchor.store.session(&id)?.is_some() => Some(id),
-            (Some(id), _) if anchor.is_known_elsewhere(&id) => Some(id),
-            (Some(id), _) => {
-                bail!("there is no session {id}; `hermes-anchor session list` shows them")
-            }
-            (None, current) if current.source != Source::New => return Ok(Some(current)),
-            (None, _) => anchor.sessions()?.pop().map(|session| session.id),
+        let Some(typed) = &self.session else {
+            return anchor.current_or_latest();
         };
-        let source = Source::Recent;
-        Ok(id.map(|id| Current { id, source }))
+        match &anchor.sessions_matching(typed)?[..] {
+            [] => bail!(super::describe_unknown(&anchor.unknown_session(typed)?)),
+            [only] => Ok(Some(Current {
+                id: only.clone(),
+                source: Source::Recent,
+            })),
+            [one, other, ..] => bail!(
+                "several sessions start with that, such as {one} and {other}; give more of the id"
+            ),
+        }
     }
 }
 
-fn summary(legs: &[Leg]) -> String {
-    let stops = || legs.iter().flat_map(|leg| &leg.hosts);
-    let hosts: std::collections::HashSet<_> = stops().map(|stop| &stop.host).collect();
+fn totals(legs: &[Leg]) -> String {
+    let stops: Vec<&Stop> = legs.iter().flat_map(|leg| &leg.hosts).collect();
+    let hosts: std::collections::HashSet<_> = stops.iter().map(|stop| &stop.host).collect();
     let parts = [
         counted(legs.len(), "session"),
         counted(hosts.len(), "host"),
-        counted(stops().map(|stop| stop.records).sum::<u64>(), "record"),
-        counted(stops().map(|stop| stop.failed).sum::<u64>(), "failure"),
+        counted(stops.iter().map(|stop| stop.records).sum::<u64>(), "record"),
+        counted(stops.iter().map(|stop| stop.failed).sum::<u64>(), "failure"),
     ];
     parts.join(", ")
 }
@@ -88,16 +88,10 @@ fn summary(legs: &[Leg]) -> String {
 /// `rail` joins the leg to the next.
 fn draw_leg(leg: &Leg, rail: &str) -> Result<()> {
     let start = leg.start.map(output::local_time).unwrap_or_default();
-    // The day is left out while it is the one on which the session began.
-    let clock = |time: Timestamp| {
-        let time = output::local_time(time);
-        match time.split_once(' ') {
-            Some((day, clock)) if start.starts_with(day) => clock.to_owned(),
-            _ => time,
-        }
+    let end = match leg.end {
+        Some(end) if output::local_time(end) != start => format!(" – {}", clock(end, &start)),
+        _ => String::new(),
     };
-    let end = leg.end.filter(|end| output::local_time(*end) != start);
-    let end = end.map_or(String::new(), |end| format!(" – {}", clock(end)));
     let task = leg.task.as_deref().unwrap_or("(no task)");
     styled::print(&[
         (STRONG, "● "),
@@ -109,17 +103,13 @@ fn draw_leg(leg: &Leg, rail: &str) -> Result<()> {
     let who = who.into_iter().flatten().collect::<Vec<_>>().join("  ");
     styled::print(&[(FAINT, rail), (FAINT, " "), (FAINT, &who)])?;
 
-    let widest = leg
-        .hosts
-        .iter()
-        .map(|stop| stop.host.width())
-        .max()
-        .unwrap_or(0);
+    let widths = leg.hosts.iter().map(|stop| stop.host.width());
+    let widest = widths.max().unwrap_or(0);
     for stop in &leg.hosts {
-        draw_stop(stop, rail, widest, &clock)?;
+        draw_stop(stop, rail, widest, &start)?;
     }
     for lesson in &leg.learned {
-        draw_lesson(lesson, rail, &clock(lesson.time))?;
+        draw_lesson(lesson, rail, &clock(lesson.time, &start))?;
     }
     if leg.guessed > 0 {
         let guessed = counted(leg.guessed, "record");
@@ -127,20 +117,23 @@ fn draw_leg(leg: &Leg, rail: &str) -> Result<()> {
             format!("   and {guessed} from another terminal, given to this session by a guess");
         styled::print(&[(FAINT, rail), (FAINT, &line)])?;
     }
-    if rail.trim().is_empty() {
-        Ok(())
-    } else {
-        styled::print(&[(FAINT, rail)])
+    if !rail.trim().is_empty() {
+        styled::print(&[(FAINT, rail)])?;
+    }
+    Ok(())
+}
+
+/// The day is left out while it is that of `start`, when the session began.
+fn clock(time: Timestamp, start: &str) -> String {
+    let time = output::local_time(time);
+    match time.split_once(' ') {
+        Some((day, clock)) if start.starts_with(day) => clock.to_owned(),
+        _ => time,
     }
 }
 
-fn draw_stop(
-    stop: &Stop,
-    rail: &str,
-    widest: usize,
-    clock: &dyn Fn(Timestamp) -> String,
-) -> Result<()> {
-    let time = format!("   {} ", clock(stop.time));
+fn draw_stop(stop: &Stop, rail: &str, widest: usize, start: &str) -> Result<()> {
+    let time = format!("   {} ", clock(stop.time, start));
     let gap = " ".repeat(widest - stop.host.width() + 2);
     let mut parts = vec![
         (FAINT, rail),
@@ -149,37 +142,62 @@ fn draw_stop(
         (PLACE, &stop.host),
         (PLAIN, &gap),
     ];
-    parts.extend((stop.records > stop.results.len() as u64).then_some((FAINT, "…")));
+    if stop.records > stop.results.len() as u64 {
+        parts.push((FAINT, "…"));
+    }
     parts.extend(stop.results.iter().map(|status| match status {
         Status::Ok => (GOOD, "✓"),
         Status::Failed | Status::CutOff => (BAD, "✗"),
         Status::Running | Status::Detached => (FAINT, "·"),
     }));
-    let failed = (stop.failed > 0).then(|| format!(", {} failed", stop.failed));
-    let counts = format!(
-        "  {}{}",
-        counted(stop.records, "record"),
-        failed.unwrap_or_default()
-    );
+    let mut counts = format!("  {}", counted(stop.records, "record"));
+    if stop.failed > 0 {
+        counts += &format!(", {} failed", stop.failed);
+    }
     parts.push((FAINT, &counts));
     styled::print(&parts)?;
 
-    let draw = |record: &Record| {
-        let (style, mark) = match record.status {
-            Status::Ok => (GOOD, "✓ ".to_owned()),
-            _ if record.failed() => (BAD, format!("✗ {}: ", record.result())),
-            _ => (FAINT, format!("· {}: ", record.result())),
-        };
-        let time = format!("   {}   ", clock(record.time));
+    let indent = " ".repeat(time.width() + 2);
+    let earlier = stop.effects.len().saturating_sub(EFFECTS);
+    if earlier > 0 {
+        styled::print(&[(FAINT, rail), (FAINT, &indent), (FAINT, "± …")])?;
+    }
+    for effect in &stop.effects[earlier..] {
         styled::print(&[
             (FAINT, rail),
-            (FAINT, &time),
-            (style, &mark),
-            (PLAIN, &log::action(record)),
-        ])
+            (FAINT, &indent),
+            (NOTABLE, "± "),
+            (PLAIN, effect),
+        ])?;
+    }
+    for failure in &stop.failures {
+        draw_record(failure, rail, start)?;
+    }
+    if !stop.last.failed() {
+        draw_record(&stop.last, rail, start)?;
+    }
+    Ok(())
+}
+
+fn draw_record(record: &Record, rail: &str, start: &str) -> Result<()> {
+    let (style, mark) = match record.status {
+        Status::Ok => (GOOD, "✓ ".to_owned()),
+        Status::Failed | Status::CutOff => (BAD, format!("✗ {}: ", record.result())),
+        Status::Running | Status::Detached => (FAINT, format!("· {}: ", record.result())),
     };
-    let last = Some(&stop.last).filter(|last| !last.failed());
-    stop.failures.iter().chain(last).try_for_each(draw)
+    // What succeeded has its effects above.
+    let line = if record.failed() {
+        summary::describe(record, usize::MAX)
+    } else {
+        summary::action(record)
+    };
+    let time = format!("   {}   ", clock(record.time, start));
+    styled::print(&[
+        (FAINT, rail),
+        (FAINT, &time),
+        (style, &mark),
+        (PLAIN, &line),
+    ])
 }
 
 fn draw_lesson(lesson: &Lesson, rail: &str, time: &str) -> Result<()> {

@@ -1,18 +1,22 @@
 use anyhow::Result;
 
 use super::filters::Filters;
-use crate::cli::output::{self, JsonLines};
+use crate::app::summary;
+use crate::cli::output::{self, JsonLines, TableWriter};
 use crate::context::text;
 use crate::store::Record;
 
-/// The records in a table, unless `--limit` says otherwise.
+/// The lines in a table, unless `--limit` says otherwise.
 const PAGE: u32 = 50;
-/// How much of a command a terminal shows, in characters.
+/// How much of a command and of a task a terminal shows, in characters.
 const COMMAND: usize = 200;
+const TASK: usize = 30;
+/// In a pipe, a longer task would still push every command far to the right.
+const TASK_IN_PIPE: usize = 60;
 
 /// List the trail, oldest first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  hermes-anchor log --host web1 --since 2d --failed")]
+#[command(after_help = "Example:\n  hermes-anchor log --host web1 --since 2d --changes")]
 pub struct Log {
     #[command(flatten)]
     filters: Filters,
@@ -27,38 +31,50 @@ pub struct Log {
 impl Log {
     pub fn run(self) -> Result<()> {
         let limit = self.limit.unwrap_or(if self.json { 0 } else { PAGE });
-        let (anchor, filter) = (super::open_fresh()?, self.filters.with_limit(limit));
+        let anchor = super::open_fresh()?;
+        let query = self.filters.with_limit(limit);
+        let filter = anchor.filter(&query)?;
+        let mut count = 0;
         if self.json {
             let mut lines = JsonLines::to_stdout();
-            anchor
-                .store
-                .each_record(&filter, |record| lines.write(&record))?;
-            return lines.finish();
+            anchor.each_entry(&filter, |entry| {
+                count += 1;
+                lines.write(&entry)
+            })?;
+            lines.finish()?;
+        } else {
+            let is_terminal = output::terminal_width().is_some();
+            let heading = ["TIME", "SESSION", "HOST", "RESULT", "TASK", "COMMAND"];
+            let mut table = TableWriter::new(heading);
+            anchor.each_entry(&filter, |entry| {
+                count += 1;
+                table.add(row(&entry.record, is_terminal))
+            })?;
+            table.finish()?;
+            if self.limit.is_none() && count == PAGE {
+                output::note(&format!("these are the newest {PAGE}; --limit 0 lists all"));
+            }
         }
-        let longest = output::terminal_width().map_or(usize::MAX, |_| COMMAND);
-        let records = anchor.store.records(&filter)?;
-        if self.limit.is_none() && records.len() == PAGE as usize {
-            output::note(&format!("these are the newest {PAGE}; --limit 0 lists all"));
+        if count == 0 {
+            super::note_unknown_names(&anchor, &query)?;
         }
-        let rows = records.into_iter().map(|record| {
-            let guess = if record.guessed { "?" } else { "" };
-            [
-                output::local_time(record.time),
-                format!("{}{guess}", record.session),
-                record.host.to_string(),
-                record.result(),
-                text::line(&action(&record), longest),
-            ]
-        });
-        output::table(["TIME", "SESSION", "HOST", "RESULT", "COMMAND"], rows)
+        Ok(())
     }
 }
 
-/// What a record did: a command as it is, another tool's work after the tool's name.
-pub fn action(record: &Record) -> String {
-    match (&*record.tool, record.command.as_deref()) {
-        ("ssh", None) => "(login)".to_owned(),
-        ("ssh", Some(command)) => command.to_owned(),
-        (tool, subject) => format!("{tool} {}", subject.unwrap_or_default()),
-    }
+fn row(record: &Record, is_terminal: bool) -> [String; 6] {
+    let (task, command) = if is_terminal {
+        (TASK, COMMAND)
+    } else {
+        (TASK_IN_PIPE, usize::MAX)
+    };
+    let guess = if record.guessed { "?" } else { "" };
+    [
+        output::local_time(record.time),
+        format!("{}{guess}", record.session),
+        record.host.to_string(),
+        record.result(),
+        text::line(record.task.as_deref().unwrap_or_default(), task),
+        summary::describe(record, command),
+    ]
 }

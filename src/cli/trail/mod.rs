@@ -15,7 +15,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::app::Anchor;
+use super::output::counted;
+use crate::app::{Anchor, TrailQuery, UnknownName};
+use crate::context::text;
 
 /// How long a listing waits for PostgreSQL.
 const FRESH_WITHIN: Duration = Duration::from_secs(2);
@@ -48,17 +50,36 @@ impl Command {
 /// Opens the store for a listing, with what PostgreSQL has that is new.
 pub fn open_fresh() -> Result<Anchor> {
     let anchor = super::open()?;
-    anchor.store.set_timeout(FRESH_WITHIN / 2);
+    anchor.set_lock_timeout(FRESH_WITHIN / 2);
     if let Err(error) = anchor.refresh(FRESH_WITHIN) {
         let cause = super::describe(&error);
         super::output::note(&format!("this device may be behind: {cause}"));
     }
-    anchor.store.set_timeout(super::TIMEOUT);
+    anchor.set_lock_timeout(super::TIMEOUT);
     Ok(anchor)
 }
 
-/// `1 record`, `2 records`.
-fn counted(count: impl ToString, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+/// Says on stderr which parts of `query` name nothing known.
+fn note_unknown_names(anchor: &Anchor, query: &TrailQuery) -> Result<()> {
+    for unknown in anchor.unknown_names(query)? {
+        super::output::note(&describe_unknown(&unknown));
+    }
+    Ok(())
+}
+
+pub fn describe_unknown(unknown: &UnknownName) -> String {
+    let cure = match unknown.what {
+        _ if !unknown.suggestions.is_empty() => {
+            format!("did you mean {}?", unknown.suggestions.join(" or "))
+        }
+        "host" => "`hermes-anchor hosts` lists them".to_owned(),
+        "session" => "`hermes-anchor session list` shows them".to_owned(),
+        _ => "`hermes-anchor log --changes` shows what was changed".to_owned(),
+    };
+    let message = format!(
+        "there is no {} {} in the trail; {cure}",
+        unknown.what,
+        text::cut(&unknown.typed, 200)
+    );
+    text::line(&message, usize::MAX)
 }

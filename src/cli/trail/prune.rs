@@ -5,7 +5,7 @@ use super::progress::Progress;
 use super::{counted, filters};
 use crate::cli::{self, output};
 use crate::context::SessionId;
-use crate::store::prune::{Plan, Selection};
+use crate::store::prune::{Removal, Selection};
 
 /// Remove the records that meet every condition given, from the search index and the file too
 #[derive(clap::Args)]
@@ -16,16 +16,16 @@ pub struct Prune {
     #[arg(long, visible_alias = "older-than", value_name = "T", group = "what")]
     #[arg(value_parser = filters::parse_time)]
     before: Option<Timestamp>,
-    /// On this host, as it was typed
+    /// Under exactly this alias
     #[arg(long, value_name = "H", group = "what")]
     host: Option<String>,
-    /// Of this session
+    /// Of the session with exactly this id
     #[arg(long, value_name = "ID", group = "what")]
     session: Option<String>,
     /// With PostgreSQL, other devices' records too
     #[arg(long)]
     all_devices: bool,
-    /// Say how much would go, and change nothing
+    /// Say how much would be removed, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -40,15 +40,15 @@ impl Prune {
             all_devices: self.all_devices,
         };
         if self.dry_run {
-            let plan = anchor.store.plan_prune(&selection)?;
+            let plan = anchor.plan_prune(&selection)?;
             return output::say(&format!("Would remove {}.", describe(&plan)));
         }
         let mut progress = Progress::start();
-        let plan = (anchor.store).prune(&selection, |count| {
+        let plan = anchor.prune(&selection, |count| {
             progress.report("records removed", count)
         })?;
         let removed = describe(&plan);
-        anchor.store.scrub().map_err(|error| {
+        anchor.scrub().map_err(|error| {
             let cause = cli::describe(&error);
             anyhow!(
                 "removed {removed}, but the file holds their bytes until the next prune: {cause}"
@@ -62,7 +62,7 @@ impl Prune {
     }
 }
 
-fn describe(plan: &Plan) -> String {
+fn describe(plan: &Removal) -> String {
     let records = counted(plan.records.len(), "record");
     format!("{records} and {}", counted(plan.sessions.len(), "session"))
 }

@@ -19,7 +19,7 @@ const EXCERPT: usize = 300;
 #[derive(Args)]
 #[command(after_help = "Example:\n  hermes-anchor search nginx.conf --host web1 --since 30d")]
 pub struct Search {
-    /// Any text. Each word must be found; one that ends in * may go on
+    /// Any text. Each word must be found; end a word with * to match its prefix
     #[arg(required = true, allow_hyphen_values = true)]
     words: Vec<String>,
     #[command(flatten)]
@@ -36,9 +36,12 @@ impl Search {
     pub fn run(mut self) -> Result<()> {
         self.take_options_from_words();
         let query = Query::new(&self.words.join(" "));
-        let filter = self.filters.with_limit(self.limit.unwrap_or(PAGE));
+        let part = self.filters.with_limit(self.limit.unwrap_or(PAGE));
         let anchor = super::open_fresh()?;
-        let hits = anchor.store.search(&query, &filter, anchor.hermes())?;
+        let hits = anchor.search(&query, &anchor.filter(&part)?)?;
+        if hits.is_empty() {
+            super::note_unknown_names(&anchor, &part)?;
+        }
         if self.json {
             return output::json_lines(hits.iter().map(as_json));
         }
@@ -78,7 +81,7 @@ impl Search {
                 continue;
             };
             let wants_value = option.get_action().takes_values() && !word.contains('=');
-            let value = wants_value.then(|| typed.next()).flatten();
+            let value = if wants_value { typed.next() } else { None };
             // `tail -n` and `sed -n p` are queries.
             if word == "-n" && value.as_ref().is_none_or(|n| n.parse::<u32>().is_err()) {
                 words.push(word);
@@ -92,8 +95,15 @@ impl Search {
             }
         }
         // An update would turn off the switches that came before the words.
-        options.extend(self.json.then(|| "--json".to_owned()));
-        options.extend(self.filters.failed.then(|| "--failed".to_owned()));
+        for (switch, is_on) in [
+            ("--json", self.json),
+            ("--failed", self.filters.failed),
+            ("--changes", self.filters.changes),
+        ] {
+            if is_on {
+                options.push(switch.to_owned());
+            }
+        }
         let matches = command.args_override_self(true).get_matches_from(options);
         self.update_from_arg_matches(&matches)
             .unwrap_or_else(|error| error.exit());
@@ -102,11 +112,8 @@ impl Search {
 }
 
 fn as_json(hit: &Hit) -> Value {
-    let characters = |bytes: usize| hit.text[..bytes].chars().count();
-    let matches = hit
-        .spans
-        .iter()
-        .map(|span| [span.start, span.end].map(characters));
+    let in_bytes = hit.spans.iter().map(|span| [span.start, span.end]);
+    let matches = in_bytes.map(|span| span.map(|at| hit.text[..at].chars().count()));
     let mut json = json!({
         "kind": hit.kind,
         "time": hit.time,
@@ -117,21 +124,25 @@ fn as_json(hit: &Hit) -> Value {
         "count": hit.count,
     });
     if let (Value::Object(all), Value::Object(record)) = (&mut json, json!(hit.record)) {
-        all.extend(record);
+        // A record's `kind` is look, change or destroy, and a hit's says what was found.
+        all.extend(record.into_iter().filter(|(field, _)| field != "kind"));
     }
     json
 }
 
 fn print(hit: &Hit) -> Result<()> {
     let record = hit.record.as_ref();
-    let spaced = |text: Option<&str>| text.map_or(String::new(), |text| format!("  {text}"));
     let guess = if record.is_some_and(|record| record.guessed) {
         "?"
     } else {
         ""
     };
     let failed = record.is_some_and(|record| record.failed());
-    let repeats = (hit.count > 1).then(|| format!("×{}", hit.count));
+    let repeats = if hit.count > 1 {
+        format!("  ×{}", hit.count)
+    } else {
+        String::new()
+    };
     styled::print(&[
         (FAINT, &output::local_time(hit.time)),
         (
@@ -143,7 +154,7 @@ fn print(hit: &Hit) -> Result<()> {
             if failed { BAD } else { PLAIN },
             &spaced(record.map(|r| r.result()).as_deref()),
         ),
-        (PLAIN, &spaced(repeats.as_deref())),
+        (PLAIN, &repeats),
         (FAINT, &(spaced(hit.session.as_deref()) + guess)),
     ])?;
 
@@ -163,8 +174,14 @@ fn print(hit: &Hit) -> Result<()> {
         at = span.end;
     }
     parts.push((PLAIN, &hit.text[at..shown.end]));
-    parts.extend((shown.end < hit.text.len()).then_some((PLAIN, "…")));
+    if shown.end < hit.text.len() {
+        parts.push((PLAIN, "…"));
+    }
     styled::print(&parts)
+}
+
+fn spaced(text: Option<&str>) -> String {
+    text.map_or(String::new(), |text| format!("  {text}"))
 }
 
 /// The part of a hit's text that shows its first match.
@@ -176,9 +193,10 @@ fn excerpt(hit: &Hit) -> Range<usize> {
         .char_indices()
         .rev()
         .nth(LEAD.min(room / 4));
-    let start = lead
-        .filter(|_| text[..first.end].width() > room)
-        .map_or(0, |(at, _)| at);
+    let start = match lead {
+        Some((at, _)) if text[..first.end].width() > room => at,
+        _ => 0,
+    };
     let end = text[start..].char_indices().nth(EXCERPT);
     start..end.map_or(text.len(), |(at, _)| first.end.max(start + at))
 }

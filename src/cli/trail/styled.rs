@@ -26,30 +26,19 @@ pub fn has_colour() -> bool {
 
 /// Prints the parts as one line, with nothing in them that a terminal would act on.
 pub fn print(parts: &[(Style, &str)]) -> Result<()> {
-    let clean = |part: &str| {
-        let visible = part.chars().filter(|c| !text::is_invisible(*c));
-        let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-        visible
-            .map(|c| if breaks(c) { ' ' } else { c })
-            .collect::<String>()
-    };
     let parts: Vec<_> = parts
         .iter()
         .map(|(style, part)| (style, clean(part)))
         .collect();
     let needed: usize = parts.iter().map(|(_, part)| part.width()).sum();
-    let width = output::terminal_width()
-        .map(usize::from)
-        .filter(|width| needed > *width);
-    let mut room = width.map_or(usize::MAX, |width| width.saturating_sub(1));
+    let mut room = match output::terminal_width().map(usize::from) {
+        Some(width) if needed > width => width.saturating_sub(1),
+        _ => usize::MAX,
+    };
     let mut line = String::new();
     for (style, part) in parts {
-        let fits = |letter: &&str| {
-            room.checked_sub(letter.width())
-                .map(|left| room = left)
-                .is_some()
-        };
-        let kept: String = part.graphemes(true).take_while(fits).collect();
+        let kept = start_within(&part, room);
+        room -= kept.width().min(room);
         line += &format!("{style}{kept}{style:#}");
         if kept.len() < part.len() {
             line.push('…');
@@ -57,4 +46,25 @@ pub fn print(parts: &[(Style, &str)]) -> Result<()> {
         }
     }
     Ok(writeln!(anstream::stdout(), "{line}")?)
+}
+
+fn clean(part: &str) -> String {
+    let mut visible = part.to_owned();
+    visible.retain(|c| !text::is_invisible(c));
+    visible.replace(
+        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'),
+        " ",
+    )
+}
+
+/// The longest start of `text` that fits in `room` columns.
+fn start_within(text: &str, room: usize) -> &str {
+    let mut width = 0;
+    for (at, letter) in text.grapheme_indices(true) {
+        width += letter.width();
+        if width > room {
+            return &text[..at];
+        }
+    }
+    text
 }

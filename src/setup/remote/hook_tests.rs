@@ -119,6 +119,7 @@ prop_compose! {
             origin: "desk".into(),
             task: Masked::non_empty(task, limit::TASK),
             last: Some((Masked::new("systemctl reload nginx"), "exit 0".into())),
+            unresolved: None,
         };
         Context {
             session: SessionId::new("now"),

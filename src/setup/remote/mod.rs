@@ -1,5 +1,6 @@
 //! The hook on a remote host.
 
+mod check;
 mod conversation;
 #[cfg(test)]
 mod hook_tests;

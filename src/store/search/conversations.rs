@@ -8,6 +8,7 @@ use super::words::{Query, Term, stands_alone, words};
 use super::{Filter, Hit};
 use crate::context::{Masked, SessionId};
 use crate::store::foreign::HermesState;
+use crate::sys::debug::OrLog;
 
 /// How many of the newest messages each of Hermes's indexes supplies, unless more are asked for.
 const CANDIDATES: u32 = 100;
@@ -24,48 +25,23 @@ struct Message {
 impl HermesState {
     pub(super) fn conversations(&self, query: &Query, filter: &Filter) -> Vec<Hit> {
         let pieces: Vec<&str> = query.terms.iter().flat_map(pieces).collect();
-        let quoted = |piece: &&str| format!("\"{piece}\"");
         let long = pieces.iter().filter(|piece| piece.chars().count() >= 3);
-        let long = long.map(quoted).collect::<Vec<_>>().join(" ");
-        let whole = query
-            .terms
-            .iter()
-            .map(spellings)
-            .collect::<Vec<_>>()
-            .join(" AND ");
-        let indexed = |table| format!("{table}(:text) AS found JOIN messages ON id = found.rowid");
+        let long: Vec<_> = long.map(|piece| format!("\"{piece}\"")).collect();
+        let whole: Vec<_> = query.terms.iter().map(spellings).collect();
 
-        let mut messages = self.messages(&indexed("messages_fts"), "found.rowid", &whole, filter);
+        let source = through_index("messages_fts");
+        let mut messages = self.messages(&source, "found.rowid", &whole.join(" AND "), filter);
         // Hermes's words end at spaces, so those inside a Chinese sentence take its trigrams.
         if !long.is_empty() {
-            let source = indexed("messages_fts_trigram");
-            messages.extend(self.messages(&source, "found.rowid", &long, filter));
+            let source = through_index("messages_fts_trigram");
+            messages.extend(self.messages(&source, "found.rowid", &long.join(" "), filter));
         } else if let Some(short) = pieces.iter().find(|piece| piece.contains(stands_alone)) {
             let source = "(SELECT * FROM messages WHERE instr(content, :text)) AS messages";
             messages.extend(self.messages(source, "id", short, filter));
         }
         messages.sort_by_key(|message| message.id);
         messages.dedup_by_key(|message| message.id);
-        let hits = messages.into_iter().filter_map(|message| {
-            let (before, _) =
-                (message.content).split_at(query.find(&message.content)?.spans[0].start);
-            let start = before
-                .char_indices()
-                .rev()
-                .nth(LEAD)
-                .map_or(0, |(at, _)| at);
-            // Starting with a line keeps a secret with the name that gives it away.
-            let line = before[..start].rfind('\n').map_or(0, |at| at + 1);
-            let start = if start - line <= 2 * LEAD {
-                line
-            } else {
-                start
-            };
-            let text = Masked::new(&message.content[start..]).to_string();
-            let time = Timestamp::from_millisecond((message.seconds * 1000.0) as i64).ok()?;
-            let session = SessionId::non_empty(&message.session);
-            Some(Hit::new("conversation", time, session, text))
-        });
+        let hits = messages.iter().filter_map(|message| message.hit(query));
         hits.collect()
     }
 
@@ -73,11 +49,14 @@ impl HermesState {
         let query = format!(
             "SELECT id, session_id, timestamp, messages.content FROM {source}
              WHERE role IN ('user', 'assistant') AND messages.content != ''
-                 AND (:session IS NULL OR session_id = :session) AND timestamp * 1e6 >= :since
+                 AND (:first_session IS NULL OR session_id BETWEEN :first_session AND :last_session)
+                 AND timestamp * 1e6 BETWEEN :since AND :until
              ORDER BY {order} DESC LIMIT :most"
         );
+        let (first_session, last_session) = filter.session_range().unzip();
         let values = named_params! {
-            ":text": text, ":session": filter.session, ":since": filter.since_microsecond(),
+            ":text": text, ":first_session": first_session, ":last_session": last_session,
+            ":since": filter.since_microsecond(), ":until": filter.until_microsecond(),
             ":most": filter.limit.map_or(-1, |limit| i64::from(limit.max(CANDIDATES))),
         };
         let messages = self.query(|db| {
@@ -92,8 +71,31 @@ impl HermesState {
             })?;
             Ok(messages.map_while(Result::ok).collect())
         });
-        messages.unwrap_or_default()
+        messages
+            .or_log("search Hermes's messages")
+            .unwrap_or_default()
     }
+}
+
+impl Message {
+    fn hit(&self, query: &Query) -> Option<Hit> {
+        let before = &self.content[..query.find(&self.content)?.spans[0].start];
+        let lead = before.char_indices().rev().nth(LEAD);
+        let mut start = lead.map_or(0, |(at, _)| at);
+        // Starting with a line keeps a secret with the name that gives it away.
+        let line = before[..start].rfind('\n').map_or(0, |at| at + 1);
+        if start - line <= 2 * LEAD {
+            start = line;
+        }
+        let text = Masked::new(&self.content[start..]).to_string();
+        let time = Timestamp::from_millisecond((self.seconds * 1000.0) as i64).ok()?;
+        let session = SessionId::non_empty(&self.session);
+        Some(Hit::new("conversation", time, session, text))
+    }
+}
+
+fn through_index(table: &str) -> String {
+    format!("{table}(:text) AS found JOIN messages ON id = found.rowid")
 }
 
 /// The runs of letters and digits in a term, as they were typed.
@@ -114,13 +116,11 @@ fn spellings(term: &Term) -> String {
     for c in pieces(term).join(" ").chars() {
         let forks = "iıIİ".contains(c) && spellings.len() < 32;
         let letters = if forks { vec!['i', 'ı'] } else { vec![c] };
-        let longer = |start: &String| {
-            letters
-                .iter()
-                .map(|c| format!("{start}{c}"))
-                .collect::<Vec<_>>()
-        };
-        spellings = spellings.iter().flat_map(longer).collect();
+        let mut longer = Vec::new();
+        for start in &spellings {
+            longer.extend(letters.iter().map(|letter| format!("{start}{letter}")));
+        }
+        spellings = longer;
     }
     let star = if term.is_prefix { "*" } else { "" };
     let phrases: Vec<_> = spellings

@@ -2,10 +2,11 @@
 //! directly, so that few writes pay for indexing.
 
 use anyhow::Result;
+use rusqlite::Row;
 
 use super::words::words;
 use crate::context::keys;
-use crate::store::records::{self, STORED, Stored};
+use crate::store::filter;
 use crate::store::values::{self, Register};
 use crate::store::{Record, Scope, Store};
 use crate::sys;
@@ -23,6 +24,10 @@ pub const FAILED: &str = "¤f";
 const STRIDE: i64 = 64;
 const BATCH: i64 = 5000;
 
+const ADD_RECORD: &str = "INSERT INTO anchor_record_words (rowid, words) VALUES (?1, ?2)";
+const REMOVE_RECORD: &str =
+    "INSERT INTO anchor_record_words (anchor_record_words, rowid, words) VALUES ('delete', ?1, ?2)";
+
 pub fn host_word(host: &str) -> String {
     format!(
         "¤h{:.10}",
@@ -36,7 +41,13 @@ pub fn session_word(session: &str) -> String {
 
 /// What is searched of a record.
 pub fn record_text(record: &Record) -> String {
-    let parts = [&record.command, &record.title, &record.cwd];
+    let parts = [
+        &record.command,
+        &record.title,
+        &record.cwd,
+        &record.why,
+        &record.script,
+    ];
     let parts: Vec<&str> = parts.iter().filter_map(|part| part.as_deref()).collect();
     parts.join(" · ")
 }
@@ -57,24 +68,36 @@ pub fn value_text(register: &Register) -> Option<(&'static str, String)> {
 
 fn folded(mark: &str, text: &str) -> String {
     let words = words(text);
-    (words.iter().flat_map(|word| [mark, &word.folded, " "])).collect()
+    let pieces = words.iter().flat_map(|word| [mark, &word.folded, " "]);
+    pieces.collect()
 }
 
-/// Removing a record from the index takes the same words again. To change them,
-/// add a migration that empties the index.
-fn record_words(record: &Record) -> String {
+/// Selects what [`read_words`] reads.
+fn words_query(condition: &str) -> String {
     format!(
-        "{}{}{} {} {}",
-        folded("", &record_text(record)),
-        folded(TASK, record.task.as_deref().unwrap_or_default()),
-        host_word(&record.host),
-        session_word(&record.session),
-        if record.failed() { FAILED } else { "" },
+        "SELECT id, concat_ws(' ', command, title, cwd, details ->> 'why', details ->> 'script'),
+             coalesce(task, ''), host, session, {}
+         FROM anchor_records LEFT JOIN anchor_details ON record = id WHERE {condition}",
+        filter::FAILED
     )
 }
 
+/// A record's id and words. Removing a record from the index takes the same words again, so
+/// they come from the row as it is stored. To change them, add a migration that empties the index.
+fn read_words(row: &Row) -> rusqlite::Result<(i64, String)> {
+    let words = format!(
+        "{}{}{} {} {}",
+        folded("", row.get_ref(1)?.as_str()?),
+        folded(TASK, row.get_ref(2)?.as_str()?),
+        host_word(row.get_ref(3)?.as_str()?),
+        session_word(row.get_ref(4)?.as_str()?),
+        if row.get(5)? { FAILED } else { "" },
+    );
+    Ok((row.get(0)?, words))
+}
+
 impl Store {
-    pub(in crate::store) fn index_now_and_then(&self, new_id: i64) -> Result<()> {
+    pub(in crate::store) fn index_periodically(&self, new_id: i64) -> Result<()> {
         if new_id % STRIDE == 0 {
             self.index_some(4 * STRIDE)?;
         }
@@ -90,9 +113,10 @@ impl Store {
     }
 
     pub(super) fn unindexed(&self) -> Result<i64> {
-        let newest = |table| self.number(&format!("SELECT max(id) FROM {table}"), []);
-        let records = newest("anchor_records")? - self.meta::<i64>(RECORD_MARK)?;
-        Ok(records.max(newest("anchor_values")? - self.meta::<i64>(VALUE_MARK)?))
+        let records = self.number("SELECT max(id) FROM anchor_records", [])?;
+        let values = self.number("SELECT max(id) FROM anchor_values", [])?;
+        let records = records - self.meta::<i64>(RECORD_MARK)?;
+        Ok(records.max(values - self.meta::<i64>(VALUE_MARK)?))
     }
 
     /// Brings the index up to date. `progress` hears how many rows are done.
@@ -106,18 +130,20 @@ impl Store {
     }
 
     fn index_some(&self, most: i64) -> Result<usize> {
-        let next = "WHERE id > ?1 ORDER BY id LIMIT ?2";
-        let query = format!("SELECT {STORED} FROM anchor_records {next}");
+        let next = "id > ?1 ORDER BY id LIMIT ?2";
         let after: i64 = self.meta(RECORD_MARK)?;
-        let records = self.rows(&query, [after, most], records::read_stored)?;
-        for row in &records {
-            self.index_record(row.id, &row.record)?;
+        let records = self.rows(&words_query(next), [after, most], read_words)?;
+        for (id, words) in &records {
+            self.run(ADD_RECORD, (id, words))?;
         }
-        if let Some(last) = records.last() {
-            self.set_meta(RECORD_MARK, last.id)?;
+        if let Some((last, _)) = records.last() {
+            self.set_meta(RECORD_MARK, last)?;
         }
 
-        let query = format!("SELECT {}, id FROM anchor_values {next}", values::COLUMNS);
+        let query = format!(
+            "SELECT {}, id FROM anchor_values WHERE {next}",
+            values::COLUMNS
+        );
         let values = self.rows(&query, [self.meta(VALUE_MARK)?, most], |row| {
             Ok((row.get::<_, i64>(6)?, values::read(row)?))
         })?;
@@ -133,25 +159,21 @@ impl Store {
         Ok(records.len() + values.len())
     }
 
-    fn index_record(&self, id: i64, record: &Record) -> Result<()> {
-        let add = "INSERT INTO anchor_record_words (rowid, words) VALUES (?1, ?2)";
-        self.run(add, (id, record_words(record))).map(drop)
+    /// Call this before a record's words change, or it is removed.
+    pub(in crate::store) fn unindex(&self, id: i64) -> Result<()> {
+        self.run_if_indexed(REMOVE_RECORD, id)
     }
 
-    pub(in crate::store) fn unindex(&self, rows: &[Stored]) -> Result<()> {
-        let indexed: i64 = self.meta(RECORD_MARK)?;
-        let remove = "INSERT INTO anchor_record_words (anchor_record_words, rowid, words)
-                      VALUES ('delete', ?1, ?2)";
-        for row in rows.iter().filter(|row| row.id <= indexed) {
-            self.run(remove, (row.id, record_words(&row.record)))?;
-        }
-        Ok(())
+    /// Call this after a record's words have changed.
+    pub(in crate::store) fn reindex(&self, id: i64) -> Result<()> {
+        self.run_if_indexed(ADD_RECORD, id)
     }
 
-    pub(in crate::store) fn reindex(&self, old: &Stored, new: &Record) -> Result<()> {
-        if old.id <= self.meta(RECORD_MARK)? {
-            self.unindex(std::slice::from_ref(old))?;
-            self.index_record(old.id, new)?;
+    fn run_if_indexed(&self, sql: &str, id: i64) -> Result<()> {
+        if id <= self.meta(RECORD_MARK)?
+            && let Some(words) = self.row(&words_query("id = ?1"), [id], read_words)?
+        {
+            self.run(sql, words)?;
         }
         Ok(())
     }

@@ -11,11 +11,15 @@ use std::ops::Range;
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::named_params;
+use rusqlite::types::Value;
+use serde_json::json;
 
 use super::foreign::HermesState;
-use super::listing::{FAILED, PASSES};
-use super::{Filter, Record, Scope, Store, now, records, values};
+use super::records::{self, STORED};
+use super::values::{self, Register};
+use super::{Filter, Record, Scope, Store, now};
 use crate::context::{SessionId, text};
+use crate::sys::debug::OrLog;
 use index::{RECORD_MARK, VALUE_MARK};
 pub use words::Query;
 
@@ -23,12 +27,15 @@ pub use words::Query;
 const CANDIDATES: u32 = 1000;
 /// So many rows are quick to read without the index.
 const FEW: i64 = 1000;
+/// With more aliases than these, a filter is quicker without the index's help.
+const MOST_HOST_WORDS: usize = 32;
 
 pub struct Hit {
     /// `record`, `task`, `mission`, `fact`, `note` or `conversation`.
     pub kind: &'static str,
     pub time: Timestamp,
     pub session: Option<SessionId>,
+    /// A record's alias, or the address that a note is about.
     pub host: Option<String>,
     /// One line.
     pub text: String,
@@ -65,6 +72,17 @@ impl Hit {
         }
     }
 
+    fn of_value(register: Register) -> Option<Self> {
+        let (kind, text) = index::value_text(&register)?;
+        let mut hit = Self::new(kind, register.changed, None, text);
+        if register.scope == Scope::Session {
+            hit.session = Some(SessionId::new(&register.owner));
+        } else {
+            hit.host = Some(register.owner);
+        }
+        Some(hit)
+    }
+
     fn scored(mut self, query: &Query) -> Option<Self> {
         self.text = text::line(&self.text, usize::MAX);
         let found = query.find(&self.text)?;
@@ -93,27 +111,35 @@ impl Store {
         }
         if self.unindexed()? > FEW {
             // A store that is locked or read-only is searched all the same.
-            let _ = self.index_all(drop);
+            self.index_all(drop)
+                .or_log("bring the search index up to date");
         }
-        let hermes = hermes.filter(|_| filter.host.is_none() && !filter.failed);
-        let attempt = |query: &Query| {
-            let mut found = self.read(|| self.candidates(query, filter))?;
-            found.extend(
-                hermes
-                    .iter()
-                    .flat_map(|state| state.conversations(query, filter)),
-            );
-            anyhow::Ok(rank(found, query))
-        };
-        let mut hits = attempt(query)?;
+        let mut hits = rank(self.candidates(query, filter, hermes)?, query);
         if hits.is_empty() {
-            hits = attempt(&query.loosened())?;
+            let query = query.loosened();
+            hits = rank(self.candidates(&query, filter, hermes)?, &query);
         }
         hits.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
         Ok(hits)
     }
 
-    fn candidates(&self, query: &Query, filter: &Filter) -> Result<Vec<Hit>> {
+    fn candidates(
+        &self,
+        query: &Query,
+        filter: &Filter,
+        hermes: Option<&HermesState>,
+    ) -> Result<Vec<Hit>> {
+        let mut found = self.read(|| self.own_candidates(query, filter))?;
+        if filter.hosts.is_none() && !filter.is_for_records_only() {
+            found.extend(self.plugin_values(filter));
+            if let Some(hermes) = hermes {
+                found.extend(hermes.conversations(query, filter));
+            }
+        }
+        Ok(found)
+    }
+
+    fn own_candidates(&self, query: &Query, filter: &Filter) -> Result<Vec<Hit>> {
         let first_id = self.first_id_since(filter)?;
         let by_text = self.matching_records(&query.expression(""), filter, first_id)?;
         let mut found: Vec<_> = by_text.into_iter().map(Hit::of_record).collect();
@@ -123,41 +149,35 @@ impl Store {
             let task = record.task?.to_string();
             Some(Hit::new("task", record.time, Some(record.session), task))
         }));
-        if !filter.failed {
+        if !filter.is_for_records_only() {
             found.extend(self.matching_values(query, filter)?);
-        }
-        if !filter.failed && filter.host.is_none() {
-            found.extend(self.plugin_values(filter));
         }
         Ok(found)
     }
 
     /// The newest records that the index finds, and all that it does not know yet.
     fn matching_records(&self, words: &str, filter: &Filter, first_id: i64) -> Result<Vec<Record>> {
-        let filters = [
-            filter.host.as_deref().map(index::host_word),
-            filter.session.as_deref().map(index::session_word),
-            filter.failed.then(|| index::FAILED.to_owned()),
-        ];
-        let filters = filters.map(|word| word.map(|word| format!(" \"{word}\"")));
-        let words = words.to_owned() + &filters.into_iter().flatten().collect::<String>();
-        let (columns, failed) = (records::COLUMNS, if filter.failed { FAILED } else { "1" });
+        let conditions = self.conditions(filter)?;
+        let passes = &conditions.sql;
         let query = format!(
             "SELECT * FROM (
-                 SELECT {columns} FROM anchor_record_words(:words) AS found
-                 CROSS JOIN anchor_records ON id = found.rowid
-                 WHERE found.rowid >= :first AND {PASSES} AND {failed}
-                 ORDER BY found.rowid DESC LIMIT :most)
+                 SELECT {STORED} FROM anchor_record_words(:words) AS matched
+                 CROSS JOIN anchor_records AS found ON id = matched.rowid
+                 WHERE matched.rowid >= :lowest_id AND {passes}
+                 ORDER BY matched.rowid DESC LIMIT :most)
              UNION ALL
-             SELECT {columns} FROM anchor_records NOT INDEXED
-             WHERE id > :indexed AND {PASSES} AND {failed}"
+             SELECT {STORED} FROM anchor_records AS found NOT INDEXED
+             WHERE id > :indexed AND {passes}"
         );
-        let values = named_params! {
-            ":words": words, ":first": first_id, ":most": most(filter), ":host": filter.host,
-            ":session": filter.session, ":since": filter.since_microsecond(),
-            ":indexed": self.meta::<i64>(RECORD_MARK)?,
-        };
-        self.rows(&query, values, records::read)
+        let more = [
+            (":words", Value::from(with_filter_words(words, filter))),
+            (":lowest_id", Value::from(first_id)),
+            (":most", Value::from(most(filter))),
+            (":indexed", Value::from(self.meta::<i64>(RECORD_MARK)?)),
+        ];
+        let mut records = self.rows(&query, &*conditions.values(&query, &more), records::read)?;
+        records.retain(|record| filter.accepts_effects(record));
+        Ok(records)
     }
 
     /// No record that passes `--since` has a lower id. Where many pass, finding out would not pay.
@@ -172,7 +192,8 @@ impl Store {
 
     fn matching_values(&self, query: &Query, filter: &Filter) -> Result<Vec<Hit>> {
         let columns = values::COLUMNS;
-        let passes = "changed_at >= :since AND (:session IS NULL OR owner = :session)
+        let passes = "changed_at BETWEEN :since AND :until
+            AND (:first_session IS NULL OR owner BETWEEN :first_session AND :last_session)
             AND (:addresses IS NULL OR EXISTS (SELECT 1 FROM json_each(:addresses) AS at
                 WHERE at.value = owner OR EXISTS
                     (SELECT 1 FROM anchor_visits WHERE address = at.value AND session = owner)))";
@@ -184,26 +205,17 @@ impl Store {
              UNION ALL
              SELECT {columns} FROM anchor_values NOT INDEXED WHERE id > :indexed AND {passes}"
         );
-        let addresses = filter.host.as_ref().map(|host| self.addresses_of(host));
-        let addresses = addresses
-            .transpose()?
-            .map(|all| serde_json::json!(all).to_string());
+        let hosts = filter.hosts.as_ref();
+        let addresses = hosts.map(|hosts| json!(hosts.addresses).to_string());
+        let (first_session, last_session) = filter.session_range().unzip();
         let given = named_params! {
             ":words": query.expression(""), ":most": most(filter), ":addresses": addresses,
-            ":session": filter.session, ":since": filter.since_microsecond(),
+            ":first_session": first_session, ":last_session": last_session,
+            ":since": filter.since_microsecond(), ":until": filter.until_microsecond(),
             ":indexed": self.meta::<i64>(VALUE_MARK)?,
         };
-        let registers = self.rows(&sql, given, values::read)?.into_iter();
-        let hits = registers.filter_map(|register| {
-            let (kind, text) = index::value_text(&register)?;
-            let session =
-                (register.scope == Scope::Session).then(|| SessionId::new(&register.owner));
-            Some(Hit {
-                host: session.is_none().then_some(register.owner),
-                ..Hit::new(kind, register.changed, session, text)
-            })
-        });
-        Ok(hits.collect())
+        let registers = self.rows(&sql, given, values::read)?;
+        Ok(registers.into_iter().filter_map(Hit::of_value).collect())
     }
 
     /// What the plugin knows of its latest sessions. Its table is not ours to index.
@@ -218,28 +230,46 @@ impl Store {
                     .collect()
             }
         };
+        let prefix = filter.session_prefix.as_deref().unwrap_or_default();
         let mut hits = Vec::new();
-        for state in states.iter().filter(|state| state.updated >= filter.since) {
-            let goals = [("task", &state.task), ("mission", &state.mission)];
-            let goals = (goals.into_iter())
-                .filter_map(|(kind, text)| Some((kind, text.as_ref()?.to_string())));
-            let facts =
-                (state.facts.iter()).map(|fact| ("fact", format!("{}={}", fact.key, fact.value)));
+        for state in states {
             let time = state.updated.unwrap_or_default();
-            let hit = |(kind, text)| Hit::new(kind, time, Some(state.session.clone()), text);
-            hits.extend(goals.chain(facts).map(hit));
+            let is_in_time =
+                state.updated >= filter.since && filter.until.is_none_or(|end| time <= end);
+            if !is_in_time || !state.session.starts_with(prefix) {
+                continue;
+            }
+            let mut texts = Vec::new();
+            texts.extend(state.task.map(|task| ("task", task.to_string())));
+            texts.extend(state.mission.map(|text| ("mission", text.to_string())));
+            for fact in state.facts {
+                texts.push(("fact", format!("{}={}", fact.key, fact.value)));
+            }
+            for (kind, text) in texts {
+                hits.push(Hit::new(kind, time, Some(state.session.clone()), text));
+            }
         }
         hits
     }
+}
 
-    /// The addresses of the machine that an alias led to last.
-    fn addresses_of(&self, host: &str) -> Result<Vec<String>> {
-        let last = "SELECT address FROM (SELECT address FROM anchor_records
-                        WHERE host = ?1 COLLATE NOCASE ORDER BY time DESC LIMIT 100)
-                    WHERE address NOT NULL";
-        let address = self.row(last, [host], |row| row.get::<_, String>(0))?;
-        address.map_or(Ok(Vec::new()), |address| self.machine_addresses(&address))
+/// Adds to an FTS5 expression the words that let the index apply `filter`.
+fn with_filter_words(expression: &str, filter: &Filter) -> String {
+    let mut parts = vec![format!("({expression})")];
+    if let Some(hosts) = &filter.hosts
+        && (1..=MOST_HOST_WORDS).contains(&hosts.aliases.len())
+    {
+        let words = hosts.aliases.iter().map(|alias| index::host_word(alias));
+        let words: Vec<_> = words.map(|word| format!("\"{word}\"")).collect();
+        parts.push(format!("({})", words.join(" OR ")));
     }
+    if let Some(session) = &filter.session {
+        parts.push(format!("\"{}\"", index::session_word(session)));
+    }
+    if filter.failed {
+        parts.push(format!("\"{}\"", index::FAILED));
+    }
+    parts.join(" AND ")
 }
 
 fn most(filter: &Filter) -> i64 {
@@ -254,7 +284,8 @@ fn rank(mut found: Vec<Hit>, query: &Query) -> Vec<Hit> {
     let mut hits: Vec<Hit> = Vec::new();
     let mut seen = HashMap::new();
     for hit in found {
-        let result = (hit.record.as_ref()).map(|record| (record.result(), record.guessed));
+        let record = hit.record.as_ref();
+        let result = record.map(|record| (record.result(), record.guessed));
         let (session, host) = (hit.session.clone(), hit.host.clone());
         let alike = (hit.kind, session, host, hit.text.clone(), result);
         match seen.get(&alike) {

@@ -42,13 +42,15 @@ fn fold(c: char, folded: &mut String) {
     if c.is_ascii() {
         return folded.push(c.to_ascii_lowercase());
     }
-    let counts = |c: &char| {
-        (c.is_alphanumeric() || is_combining_mark(*c)) && !('\u{300}'..='\u{36f}').contains(c)
-    };
     decompose_compatible(c, |part| {
         let upper = part.to_lowercase().flat_map(char::to_uppercase);
-        folded.extend(upper.flat_map(char::to_lowercase).filter(counts));
+        folded.extend(upper.flat_map(char::to_lowercase).filter(is_kept));
     });
+}
+
+/// Accents are dropped. The marks of other scripts tell words apart, and stay.
+fn is_kept(c: &char) -> bool {
+    (c.is_alphanumeric() || is_combining_mark(*c)) && !('\u{300}'..='\u{36f}').contains(c)
 }
 
 /// In scripts without spaces each character is a word, and a query's characters are a phrase.
@@ -64,7 +66,7 @@ pub fn stands_alone(c: char) -> bool {
 pub struct Term {
     pub typed: String,
     pub words: Vec<String>,
-    /// The last word may go on.
+    /// The last word is a prefix.
     pub is_prefix: bool,
 }
 
@@ -84,19 +86,20 @@ pub struct Match {
 impl Query {
     pub fn new(typed: &str) -> Self {
         let mut room = MOST_WORDS;
-        let terms = typed.split_whitespace().filter_map(|typed| {
+        let mut terms = Vec::new();
+        for typed in typed.split_whitespace() {
             let words = words(typed).into_iter().take(room);
             let words: Vec<_> = words.map(|word| word.folded).collect();
             room -= words.len();
-            (!words.is_empty()).then(|| Term {
-                typed: typed.to_owned(),
-                words,
-                is_prefix: typed.ends_with('*'),
-            })
-        });
-        Self {
-            terms: terms.collect(),
+            if !words.is_empty() {
+                terms.push(Term {
+                    typed: typed.to_owned(),
+                    words,
+                    is_prefix: typed.ends_with('*'),
+                });
+            }
         }
+        Self { terms }
     }
 
     /// The same, with every term as the start of a word.
@@ -130,8 +133,10 @@ impl Query {
             if places.is_empty() {
                 return None;
             }
-            let follows = |place: &Range<usize>| found.iter().any(|seen| seen.end == place.start);
-            let together = if places.iter().any(follows) { 1.5 } else { 1.0 };
+            let follows_a_term = places
+                .iter()
+                .any(|place| found.iter().any(|seen| seen.end == place.start));
+            let together = if follows_a_term { 1.5 } else { 1.0 };
             score += together * places.len() as f64 / (places.len() as f64 + damping);
             found.extend(places);
         }
@@ -152,8 +157,8 @@ impl Term {
     fn is_met_by(&self, run: &[Word]) -> bool {
         let mut pairs = self.words.iter().zip(run).enumerate();
         pairs.all(|(index, (wanted, word))| {
-            let may_go_on = self.is_prefix && index + 1 == run.len();
-            word.folded == *wanted || may_go_on && word.folded.starts_with(wanted)
+            let is_prefix = self.is_prefix && index + 1 == run.len();
+            word.folded == *wanted || is_prefix && word.folded.starts_with(wanted)
         })
     }
 }

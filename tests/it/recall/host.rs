@@ -21,13 +21,13 @@ fn tells_earlier_sessions_and_how_they_ended(world: &World) {
         "export HERMES_SESSION_ID=worked
          hermes-anchor task upgrade-nginx; ssh web1 touch nginx.conf; ssh web1 ls
          export HERMES_SESSION_ID=failed
-         hermes-anchor task 'find the log'; ssh web1 touch x; ssh web1 cat nowhere
+         hermes-anchor task 'find the log'; ssh web1 touch x; ssh web1 cat nowhere; ssh web1 touch no/where
          hermes-anchor memory --host web1 add 'nginx is built from source'",
     );
     assert_has!(
         header(world, "now", "web1"),
         "worked from laptop: upgrade-nginx; last: touch nginx.conf (exit 0)\n",
-        "failed from laptop: find the log; last: cat nowhere (exit 1)\n",
+        "failed from laptop: find the log; last: touched x (exit 0); unresolved: touch no/where (exit 1)\n",
         "note=nginx is built from source\n",
         "3 sessions\n",
     );
@@ -58,7 +58,7 @@ fn warns_of_a_session_that_is_there_now(world: &World) {
 
     world.others(
         "export HERMES_SESSION_ID=busy; hermes-anchor task 'rotate keys'
-         ssh web1 'until [ -e done ]; do sleep 0.1; done' &
+         ssh web1 'touch key; until [ -e done ]; do sleep 0.1; done' &
          until hermes-anchor log | grep -q running; do sleep 0.05; done",
     );
     let warning = "concurrent=busy from laptop: rotate keys\n";

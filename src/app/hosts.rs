@@ -1,0 +1,207 @@
+//! What `hosts` and `host` tell a person.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::fold::{self, TrailEntry};
+use super::{Anchor, Machine, Source, summary};
+use crate::context::brief::{Brief, Company};
+use crate::context::{Masked, SessionId};
+use crate::ssh::address;
+use crate::ssh::resolve::Resolved;
+use crate::store::{PastLimits, Record};
+
+const LATEST: PastLimits = PastLimits {
+    sessions: 1,
+    changes: 1,
+    unresolved: 1,
+};
+const STORY: PastLimits = PastLimits {
+    sessions: 20,
+    changes: 20,
+    unresolved: 20,
+};
+
+/// One line of `hosts`.
+#[derive(Serialize)]
+pub struct HostOverview {
+    pub host: String,
+    pub label: Option<Masked>,
+    pub aliases: Vec<String>,
+    /// `install` has run there from this device.
+    pub hook: bool,
+    pub last_change: Option<ChangeOverview>,
+    /// The latest change that failed and has not succeeded since.
+    pub unresolved: Option<ChangeOverview>,
+    pub notes: Vec<Masked>,
+    pub concurrent: Vec<Company>,
+}
+
+#[derive(Serialize)]
+pub struct ChangeOverview {
+    pub time: Timestamp,
+    pub task: Option<Masked>,
+    pub command: Option<Masked>,
+    pub effects: Vec<Masked>,
+    pub result: String,
+    #[serde(skip)]
+    pub record: Record,
+}
+
+/// All that `host` tells. Lists run from oldest to newest.
+pub struct HostStory {
+    pub brief: Brief,
+    pub aliases: Vec<String>,
+    pub hook: bool,
+    pub last_visit: Option<Timestamp>,
+    pub sessions: Vec<SessionStory>,
+    pub unresolved: Vec<Record>,
+    /// Older changes may have been left out.
+    pub is_cut: bool,
+}
+
+#[derive(Serialize)]
+pub struct SessionStory {
+    pub session: SessionId,
+    /// Another terminal did this, and only a guess gave it to the session.
+    pub guessed: bool,
+    pub agent: Option<String>,
+    pub origin: String,
+    pub time: Timestamp,
+    pub task: Option<Masked>,
+    pub effects: Vec<Masked>,
+    pub changes: Vec<TrailEntry>,
+}
+
+impl Anchor {
+    pub fn host_overviews(&self) -> Result<Vec<HostOverview>> {
+        let thread = self.named_thread()?;
+        let mut overviews = Vec::new();
+        for machine in self.known_hosts()? {
+            let mut past = self.past_of(&machine, LATEST)?;
+            let brief = self.brief_without_past(&machine, &thread)?;
+            let last_change = past.sessions.pop().and_then(|mut last| last.records.pop());
+            overviews.push(HostOverview {
+                hook: self.has_hook(&machine)?,
+                host: machine.alias,
+                label: machine.label,
+                aliases: machine.aliases,
+                last_change: last_change.map(ChangeOverview::new),
+                unresolved: past.unresolved.pop().map(ChangeOverview::new),
+                notes: brief.notes,
+                concurrent: brief.company,
+            });
+        }
+        Ok(overviews)
+    }
+
+    /// The machine that a person means by `resolved`'s alias, if anything is known of it.
+    pub fn find_machine(&self, resolved: &Resolved) -> Result<Option<Machine>> {
+        let (alias, directory) = (resolved.alias(), self.directory()?);
+        // Where ssh adds nothing to the text, the trail may know a port or a jump host that was typed.
+        let adds_to_text = address::of(resolved) != directory.configured_address(&alias);
+        let mut names = directory.names.iter();
+        if !adds_to_text && names.any(|name| name.alias.eq_ignore_ascii_case(&alias)) {
+            return self.machine(&alias, None).map(Some);
+        }
+        let asked = self.machine(&alias, Some(resolved))?;
+        let has_notes = !self.notes_at(&asked.addresses)?.is_empty();
+        if adds_to_text || has_notes || self.last_visit(&asked)?.is_some() {
+            return Ok(Some(asked));
+        }
+        let mut known = self.known_hosts()?;
+        known.retain(|machine| {
+            machine
+                .names()
+                .any(|name| name.eq_ignore_ascii_case(&alias))
+        });
+        if known.len() == 1 {
+            return Ok(known.pop());
+        }
+        // A rule for every host does not make a mistyped name a host.
+        let mut patterns = asked.rules.iter().flat_map(|rule| &rule.patterns);
+        if patterns.any(|pattern| pattern != "*" && !pattern.starts_with('!')) {
+            return Ok(Some(asked));
+        }
+        Ok(None)
+    }
+
+    pub fn host_story(&self, machine: &Machine) -> Result<HostStory> {
+        let past = self.past_of(machine, STORY)?;
+        let mut is_cut = past.sessions.len() == STORY.sessions as usize;
+        let mut sessions = Vec::new();
+        for changes in past.sessions {
+            is_cut |= changes.records.len() == STORY.changes as usize;
+            let session = self.store.session(&changes.session)?;
+            sessions.push(SessionStory {
+                agent: session.and_then(|session| session.agent),
+                origin: changes.last().origin.clone(),
+                task: self.task_at_the_time(changes.last())?,
+                effects: summary::effects(&changes.records),
+                session: changes.session,
+                guessed: changes.guessed,
+                time: changes.time,
+                changes: fold::fold(changes.records),
+            });
+        }
+        Ok(HostStory {
+            brief: self.brief(machine, &self.named_thread()?)?,
+            aliases: machine.aliases.clone(),
+            hook: self.has_hook(machine)?,
+            last_visit: self.last_visit(machine)?,
+            sessions,
+            unresolved: past.unresolved,
+            is_cut,
+        })
+    }
+
+    /// When any session was last on the machine.
+    pub(super) fn last_visit(&self, machine: &Machine) -> Result<Option<Timestamp>> {
+        let stay = self
+            .stays(&machine.addresses)?
+            .first()
+            .map(|stay| stay.seen);
+        let change = self.past_of(machine, LATEST)?.sessions.pop();
+        let last = stay.max(change.map(|change| change.time));
+        if last < self.replaced_at(&machine.addresses)? {
+            return Ok(None);
+        }
+        Ok(last)
+    }
+
+    fn has_hook(&self, machine: &Machine) -> Result<bool> {
+        for address in &machine.addresses {
+            if self.store.has_install(address)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The caller's thread. A person who looks in on an agent's work is not part of that.
+    fn named_thread(&self) -> Result<Vec<SessionId>> {
+        let current = self.current()?;
+        if matches!(current.source, Source::Guessed | Source::New) {
+            return Ok(Vec::new());
+        }
+        Ok(self.context(&current)?.thread().cloned().collect())
+    }
+}
+
+impl ChangeOverview {
+    fn new(record: Record) -> Self {
+        Self {
+            time: record.time,
+            task: if record.guessed {
+                None
+            } else {
+                record.task.clone()
+            },
+            command: record.command.clone(),
+            effects: record.effects.clone(),
+            result: record.result(),
+            record,
+        }
+    }
+}

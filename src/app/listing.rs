@@ -1,0 +1,328 @@
+//! Listing, searching and pruning the trail, with filters as people type them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use wildmatch::WildMatch;
+
+use super::fold::{self, Folder, TrailEntry};
+use super::{Anchor, Machine};
+use crate::context::SessionId;
+use crate::store::prune::{Removal, Selection};
+use crate::store::search::{Hit, Query};
+use crate::store::{Filter, HostFilter};
+
+/// Among how many of the latest sessions or changes a suggestion is looked for.
+const SUGGESTED_FROM: u32 = 500;
+const SUGGESTIONS: usize = 3;
+
+/// Which part of the trail is asked for.
+#[derive(Clone, Debug, Default)]
+pub struct TrailQuery {
+    /// Names, addresses or patterns, with commas between.
+    pub host: Option<String>,
+    /// An id, or its start.
+    pub session: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub failed: bool,
+    pub changes: bool,
+    pub path: Option<String>,
+    pub limit: Option<u32>,
+}
+
+/// Something that was typed, and names nothing known.
+pub struct UnknownName {
+    /// `host`, `session` or `path`.
+    pub what: &'static str,
+    pub typed: String,
+    pub suggestions: Vec<String>,
+}
+
+impl Anchor {
+    pub fn filter(&self, query: &TrailQuery) -> Result<Filter> {
+        let mut filter = Filter {
+            since: query.since,
+            until: query.until,
+            failed: query.failed,
+            changes: query.changes,
+            path: query.path.clone(),
+            limit: query.limit,
+            ..Filter::default()
+        };
+        if let Some(typed) = &query.host {
+            filter.hosts = Some(self.hosts_matching(typed)?.0);
+        }
+        if let Some(typed) = &query.session {
+            match &self.sessions_matching(typed)?[..] {
+                [] => filter.session = Some(SessionId::new(typed)),
+                [only] => filter.session = Some(only.clone()),
+                _ => filter.session_prefix = Some(typed.trim().to_owned()),
+            }
+        }
+        log::debug!("listing with {filter:?}");
+        Ok(filter)
+    }
+
+    /// Gives `take` the entries that pass `filter`, oldest first. Without a limit, they stream.
+    pub fn each_entry(
+        &self,
+        filter: &Filter,
+        mut take: impl FnMut(TrailEntry) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(limit) = filter.limit {
+            return self
+                .newest_entries(filter, limit)?
+                .into_iter()
+                .try_for_each(take);
+        }
+        let mut folder = Folder::default();
+        self.store.each_record(filter, |record| {
+            folder.push(record);
+            std::iter::from_fn(|| folder.pop()).try_for_each(&mut take)
+        })?;
+        folder.finish().try_for_each(take)
+    }
+
+    /// The limit counts entries, so more records are read until the oldest run is whole.
+    fn newest_entries(&self, filter: &Filter, limit: u32) -> Result<Vec<TrailEntry>> {
+        let (mut filter, mut wanted) = (filter.clone(), limit);
+        loop {
+            filter.limit = Some(wanted);
+            let records = self.store.records(&filter)?;
+            let is_all = records.len() < wanted as usize;
+            let oldest = records
+                .first()
+                .map(|record| record.time)
+                .unwrap_or_default();
+            let mut entries = fold::fold(records);
+            entries.drain(..entries.len().saturating_sub(limit as usize));
+            let may_be_cut = entries.iter().any(|entry| {
+                !entry.steps.is_empty()
+                    && entry.record.time.duration_since(oldest) <= fold::LONGEST_PAUSE
+            });
+            if is_all || (entries.len() == limit as usize && !may_be_cut) {
+                return Ok(entries);
+            }
+            wanted = wanted.saturating_mul(4);
+        }
+    }
+
+    /// The best hits first. A note's host is named by its alias.
+    pub fn search(&self, query: &Query, filter: &Filter) -> Result<Vec<Hit>> {
+        let mut hits = self.store.search(query, filter, self.hermes())?;
+        for hit in hits.iter_mut().filter(|hit| hit.record.is_none()) {
+            if let Some(address) = &hit.host {
+                hit.host = Some(self.alias_of(address)?);
+            }
+        }
+        Ok(hits)
+    }
+
+    /// The parts of `query` that name nothing known. Ask only when it has found nothing.
+    pub fn unknown_names(&self, query: &TrailQuery) -> Result<Vec<UnknownName>> {
+        let mut unknown = Vec::new();
+        if let Some(typed) = &query.host
+            && !self.hosts_matching(typed)?.1
+        {
+            unknown.push(self.unknown_host(typed)?);
+        }
+        if let Some(typed) = &query.session
+            && self.sessions_matching(typed)?.is_empty()
+        {
+            unknown.push(self.unknown_session(typed)?);
+        }
+        if let Some(typed) = &query.path {
+            unknown.extend(self.unknown_path(typed)?);
+        }
+        Ok(unknown)
+    }
+
+    pub fn unknown_host(&self, typed: &str) -> Result<UnknownName> {
+        let directory = self.directory()?;
+        let known = directory.names.iter().map(|name| name.alias.clone());
+        let recorded = directory.recorded_names().map(|found| found.alias.clone());
+        Ok(UnknownName::new("host", typed, known.chain(recorded)))
+    }
+
+    pub fn unknown_session(&self, typed: &str) -> Result<UnknownName> {
+        let latest = self.sessions()?.into_iter().rev().map(|session| session.id);
+        let mut ids: Vec<_> = latest.take(SUGGESTED_FROM as usize).collect();
+        ids.extend(self.store.sessions_starting_with("", SUGGESTED_FROM)?);
+        Ok(UnknownName::new(
+            "session",
+            typed,
+            ids.iter().map(SessionId::to_string),
+        ))
+    }
+
+    fn unknown_path(&self, typed: &str) -> Result<Option<UnknownName>> {
+        let on_path = self.store.records(&Filter {
+            path: Some(typed.to_owned()),
+            limit: Some(1),
+            ..Filter::default()
+        })?;
+        if !on_path.is_empty() {
+            return Ok(None);
+        }
+        let changes = self.store.records(&Filter {
+            changes: true,
+            limit: Some(SUGGESTED_FROM),
+            ..Filter::default()
+        })?;
+        let mut known = Vec::new();
+        for path in changes.iter().flat_map(|record| &record.paths) {
+            known.push(path.to_string());
+            known.extend(path.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
+        }
+        Ok(Some(UnknownName::new("path", typed, known)))
+    }
+
+    /// The session with this id, or else up to three whose ids start with it.
+    pub fn sessions_matching(&self, typed: &str) -> Result<Vec<SessionId>> {
+        let id = SessionId::new(typed);
+        if id.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = self.store.sessions_starting_with(&id, SUGGESTIONS as u32)?;
+        if found.first() == Some(&id) || self.is_known_elsewhere(&id) {
+            return Ok(vec![id]);
+        }
+        Ok(found)
+    }
+
+    /// The filter for the hosts that `typed` names, and whether it names any.
+    fn hosts_matching(&self, typed: &str) -> Result<(HostFilter, bool)> {
+        let patterns = HostPatterns::new(typed);
+        let (mut names, mut addresses) = (Vec::new(), Vec::new());
+        let mut excluded = Vec::new();
+        for machine in self.known_hosts()? {
+            if patterns.excludes(names_and_addresses(&machine)) {
+                excluded.extend(machine.aliases);
+            } else if patterns.includes(names_and_addresses(&machine)) {
+                addresses.extend(machine.addresses);
+            }
+        }
+        // An alias finds all that was done under it, wherever it led at the time.
+        for found in self.directory()?.recorded_names() {
+            let alias = [found.alias.as_str()];
+            let is_excluded = patterns.excludes(alias) || excluded.contains(&found.alias);
+            if found.alias.eq_ignore_ascii_case(typed) || (patterns.includes(alias) && !is_excluded)
+            {
+                names.push(found.alias.clone());
+            }
+            if found.address.as_deref() == Some(typed) {
+                addresses.push(typed.to_owned());
+            }
+        }
+        let is_known = !names.is_empty() || !addresses.is_empty();
+        if names.is_empty() {
+            names.push(typed.to_owned());
+        }
+        Ok((self.store.host_filter(names, addresses)?, is_known))
+    }
+
+    /// Sets how long each later step waits for another program's lock on the store.
+    pub fn set_lock_timeout(&self, timeout: Duration) {
+        self.store.set_timeout(timeout);
+    }
+
+    /// What [`Anchor::prune`] would remove.
+    pub fn plan_prune(&self, selection: &Selection) -> Result<Removal> {
+        self.store.plan_prune(selection)
+    }
+
+    /// Removes all of `selection` or nothing. [`Anchor::scrub`] must follow.
+    pub fn prune(&self, selection: &Selection, progress: impl FnMut(usize)) -> Result<Removal> {
+        self.store.prune(selection, progress)
+    }
+
+    /// Rewrites the store's file without the bytes of what was removed.
+    pub fn scrub(&self) -> Result<()> {
+        self.store.scrub()
+    }
+}
+
+fn names_and_addresses(machine: &Machine) -> impl Iterator<Item = &str> {
+    machine
+        .names()
+        .chain(machine.addresses.iter().map(String::as_str))
+}
+
+/// As in ssh_config: `*` and `?` are wildcards, and `!` excludes.
+struct HostPatterns {
+    included: Vec<WildMatch>,
+    excluded: Vec<WildMatch>,
+}
+
+impl HostPatterns {
+    fn new(typed: &str) -> Self {
+        let (mut included, mut excluded) = (Vec::new(), Vec::new());
+        for pattern in typed
+            .split([',', ' '])
+            .filter(|pattern| !pattern.is_empty())
+        {
+            match pattern.strip_prefix('!') {
+                Some(pattern) => excluded.push(WildMatch::new_case_insensitive(pattern)),
+                None => included.push(WildMatch::new_case_insensitive(pattern)),
+            }
+        }
+        if included.is_empty() && !excluded.is_empty() {
+            included.push(WildMatch::new("*"));
+        }
+        Self { included, excluded }
+    }
+
+    fn includes<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> bool {
+        matches_any(&self.included, names)
+    }
+
+    fn excludes<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> bool {
+        matches_any(&self.excluded, names)
+    }
+}
+
+fn matches_any<'a>(patterns: &[WildMatch], names: impl IntoIterator<Item = &'a str>) -> bool {
+    let mut names = names.into_iter();
+    names.any(|name| patterns.iter().any(|pattern| pattern.matches(name)))
+}
+
+impl UnknownName {
+    fn new(what: &'static str, typed: &str, known: impl IntoIterator<Item = String>) -> Self {
+        let lower = typed.trim().to_lowercase();
+        let mut close = Vec::new();
+        for name in known {
+            close.extend(closeness(&lower, &name.to_lowercase()).map(|rank| (rank, name)));
+        }
+        close.sort();
+        close.dedup();
+        let best = close.first().map(|(rank, _)| *rank);
+        close.retain(|(rank, _)| Some(*rank) == best);
+        close.truncate(SUGGESTIONS);
+        Self {
+            what,
+            typed: typed.to_owned(),
+            suggestions: close.into_iter().map(|(_, name)| name).collect(),
+        }
+    }
+}
+
+/// A lower number for a likelier meaning: one slip of the hand, a part of the name, two slips.
+fn closeness(typed: &str, name: &str) -> Option<u8> {
+    let distance = if typed.len().abs_diff(name.len()) <= 4 {
+        strsim::osa_distance(typed, name)
+    } else {
+        usize::MAX
+    };
+    let length = typed.chars().count();
+    if distance <= 1 {
+        Some(1)
+    } else if length >= 2 && name.contains(typed) {
+        Some(2)
+    } else if length >= 4 && distance == 2 {
+        Some(3)
+    } else {
+        None
+    }
+}

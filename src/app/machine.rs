@@ -1,0 +1,213 @@
+//! One remote machine, with all the names and addresses that lead to it.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Anchor;
+use super::directory::{self, AddressParts, Directory, HostName};
+use crate::config::Settings;
+use crate::context::policy::Rule;
+use crate::context::{Masked, limit};
+use crate::ssh::resolve::Resolved;
+
+/// For how long after an alias is first used at a new address its move is still told.
+const MOVE_IS_NEWS: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// The name to show: the one that was asked about, or else the first in ssh_config.
+    pub alias: String,
+    /// The same whichever of its aliases was asked about. It is not for showing.
+    pub key: String,
+    /// `alias` comes first.
+    pub aliases: Vec<String>,
+    /// The real names and numeric addresses behind the aliases.
+    pub host_names: Vec<String>,
+    /// As `ssh::address` makes them. The one that `alias` leads to comes first.
+    pub addresses: Vec<String>,
+    pub label: Option<Masked>,
+    /// Every `[[host]]` rule that matches it under any name, in the order of the settings.
+    pub rules: Vec<Rule>,
+    /// When `alias` last led to another machine, if it has moved lately.
+    pub moved: Option<Timestamp>,
+}
+
+impl Machine {
+    /// What the settings and ssh_config say, for when the store cannot be read.
+    #[allow(dead_code)] // For the agents' hooks.
+    pub fn without_store(settings: &Settings, alias: &str, resolved: Option<&Resolved>) -> Self {
+        let directory = Directory::new(&settings.rules, Vec::new());
+        let name = locate(&directory, alias, resolved);
+        let addresses = vec![name.address.clone()];
+        Self::new(&directory, &settings.rules, name, addresses)
+    }
+
+    fn new(directory: &Directory, rules: &[Rule], name: HostName, addresses: Vec<String>) -> Self {
+        let others = directory.names.iter();
+        let others = others.filter(|other| addresses.contains(&other.address));
+        let names: Vec<&HostName> = [&name].into_iter().chain(others).collect();
+        let (mut aliases, mut host_names) = (Vec::new(), Vec::new());
+        for name in &names {
+            add_once(&mut aliases, &name.alias);
+            add_once(&mut host_names, &name.host_name);
+        }
+        for address in &addresses {
+            add_once(&mut host_names, AddressParts::of(address).host);
+        }
+
+        let mut rules = rules.to_vec();
+        rules.retain(|rule| {
+            let mut pairs = aliases
+                .iter()
+                .flat_map(|alias| host_names.iter().map(move |host| (alias, host)));
+            pairs.any(|(alias, host_name)| rule.matches(alias, host_name))
+        });
+        // The label that this alias would get comes before one that another alias would.
+        let own_rules = rules
+            .iter()
+            .filter(|rule| rule.matches(&name.alias, &name.host_name));
+        let label = own_rules
+            .chain(&rules)
+            .find_map(|rule| rule.label.as_deref());
+        Self {
+            moved: last_use_elsewhere(directory, &name.alias, &addresses),
+            key: addresses.iter().min().cloned().unwrap_or_default(),
+            label: label.and_then(|label| Masked::non_empty(label, limit::LABEL)),
+            alias: name.alias,
+            aliases,
+            host_names,
+            addresses,
+            rules,
+        }
+    }
+
+    /// The words by which a person may name it. A loopback name says nothing of which machine
+    /// is behind a port, so it counts only where it was typed as the alias.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let host_names = self.host_names.iter();
+        let host_names = host_names.filter(|name| !directory::is_loopback(name));
+        self.aliases.iter().chain(host_names).map(String::as_str)
+    }
+}
+
+impl Anchor {
+    /// Every remote machine that ssh_config, the store or the settings know, by alias.
+    pub fn known_hosts(&self) -> Result<Vec<Machine>> {
+        let directory = self.directory()?;
+        let mut linked = HashMap::new();
+        for address in self.store.linked_addresses()? {
+            linked.insert(address.clone(), self.store.machine_addresses(&address)?);
+        }
+        // A machine is shown by a name if it has one, not by its number.
+        let mut names: Vec<&HostName> = directory.names.iter().collect();
+        names.sort_by_key(|name| directory::is_numeric(&name.alias));
+        let (mut machines, mut seen) = (Vec::new(), HashSet::new());
+        for name in names {
+            if seen.contains(&name.address) {
+                continue;
+            }
+            let addresses = linked.remove(&name.address);
+            let addresses = addresses.unwrap_or_else(|| vec![name.address.clone()]);
+            seen.extend(addresses.iter().cloned());
+            let rules = &self.settings.rules;
+            machines.push(Machine::new(directory, rules, name.clone(), addresses));
+        }
+        machines.sort_by_cached_key(|machine| (machine.alias.to_lowercase(), machine.key.clone()));
+        Ok(machines)
+    }
+
+    /// The machine that `alias` leads to. Without `resolved`, ssh_config is read as text.
+    pub fn machine(&self, alias: &str, resolved: Option<&Resolved>) -> Result<Machine> {
+        self.machine_named(locate(self.directory()?, alias, resolved))
+    }
+
+    /// The machine at a record's address.
+    pub fn machine_at(&self, alias: &str, address: &str) -> Result<Machine> {
+        self.machine_named(HostName::at(alias, address))
+    }
+
+    fn machine_named(&self, name: HostName) -> Result<Machine> {
+        let addresses = self.store.machine_addresses(&name.address)?;
+        let machine = Machine::new(self.directory()?, &self.settings.rules, name, addresses);
+        log::debug!(
+            "host {}: at {:?}, also called {:?}, with {} rules",
+            machine.alias,
+            machine.addresses,
+            &machine.aliases[1..],
+            machine.rules.len()
+        );
+        Ok(machine)
+    }
+
+    /// The name to show for `address`: an alias that leads there, or else one that used to.
+    pub fn alias_of(&self, address: &str) -> Result<String> {
+        let directory = self.directory()?;
+        let names = directory
+            .names
+            .iter()
+            .filter(|name| name.address == address);
+        if let Some(name) = names.min_by_key(|name| directory::is_numeric(&name.alias)) {
+            return Ok(name.alias.clone());
+        }
+        let uses = directory.recorded_names();
+        let uses = uses.filter(|found| found.address.as_deref() == Some(address));
+        Ok(
+            match uses.max_by_key(|found| (found.last_seen, &found.alias)) {
+                Some(found) => found.alias.clone(),
+                None => AddressParts::of(address).host.to_owned(),
+            },
+        )
+    }
+
+    pub(super) fn directory(&self) -> Result<&Directory> {
+        if let Some(directory) = self.directory.get() {
+            return Ok(directory);
+        }
+        let directory = Directory::new(&self.settings.rules, self.store.alias_uses()?);
+        Ok(self.directory.get_or_init(|| directory))
+    }
+}
+
+fn locate(directory: &Directory, alias: &str, resolved: Option<&Resolved>) -> HostName {
+    match resolved {
+        Some(resolved) => HostName::of(alias, resolved),
+        None => directory.locate(alias),
+    }
+}
+
+fn add_once(names: &mut Vec<String>, name: &str) {
+    if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+        names.push(name.to_owned());
+    }
+}
+
+fn last_use_elsewhere(
+    directory: &Directory,
+    alias: &str,
+    addresses: &[String],
+) -> Option<Timestamp> {
+    if directory::is_numeric(alias) {
+        return None;
+    }
+    let (mut here, mut elsewhere) = (None, None);
+    for found in directory.uses(alias) {
+        match &found.address {
+            Some(address) if addresses.contains(address) => here = here.or(Some(found)),
+            Some(_) => elsewhere = elsewhere.or(Some(found.last_seen)),
+            None => {}
+        }
+    }
+    let elsewhere = elsewhere?;
+    let Some(here) = here else {
+        return Some(elsewhere);
+    };
+    let is_first_use_since = elsewhere > here.last_seen;
+    let is_new_here = elsewhere <= here.first_seen
+        && here.last_seen.duration_since(here.first_seen) < MOVE_IS_NEWS;
+    if is_first_use_since || is_new_here {
+        return Some(elsewhere);
+    }
+    None
+}

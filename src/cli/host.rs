@@ -1,0 +1,222 @@
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::output::{self, counted, local_time, say, say_indented};
+use crate::app::check::{CheckResult, MOST_FILES};
+use crate::app::hosts::{HostStory, SessionStory};
+use crate::app::{Anchor, Machine, summary};
+use crate::command::ssh_args::CommandLine;
+use crate::context::text;
+use crate::setup::remote::Remote;
+use crate::store::Record;
+
+/// How much of a command a line shows, in characters.
+const COMMAND: usize = 200;
+
+/// Show a host's brief, then what each session changed there and what was left failing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor host web1 --check")]
+pub struct Host {
+    /// Any alias or address of the host
+    #[arg(value_name = "NAME")]
+    name: String,
+    /// Connect once, only to read, and report what has changed without a record
+    #[arg(long)]
+    check: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Host {
+    pub fn run(self) -> Result<()> {
+        let name = self.name.trim();
+        ensure!(
+            !name.is_empty(),
+            "name a host; `hermes-anchor hosts` lists them"
+        );
+        let anchor = super::trail::open_fresh()?;
+        let remote = resolve(name)?;
+        let found = anchor.find_machine(&remote.resolved)?;
+        let (machine, checked) = match found {
+            _ if self.check => {
+                let checked = check(&anchor, remote, found);
+                let (machine, result) =
+                    checked.with_context(|| format!("could not check {}", text::name(name)))?;
+                (machine, Some(result))
+            }
+            Some(machine) => (machine, None),
+            None => bail!(super::trail::describe_unknown(&anchor.unknown_host(name)?)),
+        };
+        let story = anchor.host_story(&machine)?;
+        if self.json {
+            return output::json_lines([as_json(&story, checked.as_ref())]);
+        }
+        say(story.brief.render().trim_end())?;
+        print_story(&story)?;
+        match checked {
+            Some(result) => print_check(&result),
+            None => Ok(()),
+        }
+    }
+}
+
+fn resolve(name: &str) -> Result<Remote> {
+    Remote::resolve(&CommandLine::parse(&["--".into(), name.into()]))
+}
+
+fn check(anchor: &Anchor, typed: Remote, found: Option<Machine>) -> Result<(Machine, CheckResult)> {
+    // A host that was named by its address is reached as its alias says.
+    let remote = match found {
+        Some(machine) if machine.alias != typed.resolved.alias() => resolve(&machine.alias)?,
+        _ => typed,
+    };
+    // The files that are compared must be those of the machine that answers.
+    let machine = anchor.machine(&remote.resolved.alias(), Some(&remote.resolved))?;
+    let plan = anchor.plan_check(&machine)?;
+    let result = anchor.finish_check(&machine, &plan, remote.check(&plan)?)?;
+    Ok((machine, result))
+}
+
+fn as_json(story: &HostStory, check: Option<&CheckResult>) -> Value {
+    let brief = &story.brief;
+    json!({
+        "host": brief.host,
+        "label": brief.label,
+        "aliases": story.aliases,
+        "hook": story.hook,
+        "system": brief.system,
+        "moved": brief.moved,
+        "notes": brief.notes,
+        "concurrent": brief.company,
+        "brief": brief.render(),
+        "last_visit": story.last_visit,
+        "sessions": story.sessions,
+        "unresolved": story.unresolved,
+        "check": check,
+    })
+}
+
+fn print_story(story: &HostStory) -> Result<()> {
+    say("")?;
+    if story.aliases.len() > 1 {
+        say_indented(
+            0,
+            &format!("Also called {}.", story.aliases[1..].join(", ")),
+        )?;
+    }
+    let hook = if story.hook {
+        "The hook is installed."
+    } else {
+        "The hook is not installed."
+    };
+    match story.last_visit {
+        Some(time) => say(&format!("Last visited {}. {hook}", local_time(time)))?,
+        None => say(&format!("No visit is recorded. {hook}"))?,
+    }
+    if story.is_cut {
+        let command = format!(
+            "hermes-anchor log --host {} --changes -n 0",
+            story.brief.host
+        );
+        say_indented(
+            0,
+            &format!("These are the latest changes; `{command}` lists all."),
+        )?;
+    }
+    for session in &story.sessions {
+        say("")?;
+        say_indented(0, &introduce(session))?;
+        for change in &session.changes {
+            print_record(&change.record)?;
+        }
+    }
+    if !story.unresolved.is_empty() {
+        say("\nStill unresolved:")?;
+    }
+    story.unresolved.iter().try_for_each(print_record)
+}
+
+fn introduce(story: &SessionStory) -> String {
+    if story.guessed {
+        return format!("Another terminal on {}", story.origin);
+    }
+    let task = story.task.as_deref().unwrap_or("(no task)");
+    let agent = story.agent.as_deref().unwrap_or("someone");
+    format!(
+        "{task}  ({agent} on {}, session {})",
+        story.origin, story.session
+    )
+}
+
+fn print_record(record: &Record) -> Result<()> {
+    let (time, result) = (local_time(record.time), record.result());
+    say_indented(
+        2,
+        &format!("{time}  {result}: {}", summary::describe(record, COMMAND)),
+    )
+}
+
+fn print_check(result: &CheckResult) -> Result<()> {
+    say("\nChecked just now:")?;
+    if result.replaced {
+        say_indented(
+            2,
+            "This is a different machine from the one that was checked here before.",
+        )?;
+    }
+    say_indented(
+        2,
+        &format!(
+            "System: {}",
+            result.system.as_deref().unwrap_or("not known")
+        ),
+    )?;
+    if let Some(booted) = result.booted.map(local_time) {
+        say_indented(
+            2,
+            &match result.rebooted {
+                Some(true) => format!("It has rebooted since the last visit, at {booted}."),
+                Some(false) => format!("Up since {booted}, before the last visit."),
+                None => format!("Up since {booted}."),
+            },
+        )?;
+    }
+    say_indented(
+        2,
+        &match &result.failed_services {
+            None => "Services: no service manager answered.".to_owned(),
+            Some(names) if names.is_empty() => "Services: all is well.".to_owned(),
+            Some(names) => format!("Failed services: {}", names.join(", ")),
+        },
+    )?;
+
+    let latest = if result.is_cut {
+        format!(" (only the latest {MOST_FILES})")
+    } else {
+        String::new()
+    };
+    let differing = result.changed.len() + result.removed.len() + result.unreadable.len();
+    let files = counted(result.checked, "file");
+    say_indented(
+        2,
+        &format!(
+            "Sessions wrote {files}{latest}; {} as they left them.",
+            result.checked - differing
+        ),
+    )?;
+    for file in &result.changed {
+        let mut line = format!("changed: {} at {}", file.path, local_time(file.time));
+        if let Some(command) = &file.during {
+            line += &format!(", while this ran: {}", text::line(command, COMMAND));
+        }
+        say_indented(4, &line)?;
+    }
+    for path in &result.removed {
+        say_indented(4, &format!("removed: {path}"))?;
+    }
+    for path in &result.unreadable {
+        say_indented(4, &format!("not readable by this account: {path}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,328 @@
+//! The brief: what an agent must know about one host before it acts there.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::text::{line, name};
+use super::{Masked, limit};
+
+/// The most characters in a brief, besides its notes.
+pub const LIMIT: usize = 600;
+
+/// The longest values, in characters.
+const TASK: usize = 60;
+const WHO: usize = 24;
+const EFFECT: usize = 80;
+const COMMAND: usize = 80;
+/// A session's effects, when there is not room for all of every session's.
+const EFFECTS: usize = 180;
+/// The most unresolved failures under one session.
+const UNRESOLVED: usize = 2;
+
+/// Lists run from oldest to newest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Brief {
+    pub host: String,
+    pub label: Option<Masked>,
+    pub system: Option<Masked>,
+    pub moved: Option<Move>,
+    pub notes: Vec<Masked>,
+    #[serde(rename = "concurrent")]
+    pub company: Vec<Company>,
+    pub sessions: Vec<SessionSummary>,
+}
+
+/// Why what was done under this name earlier is not told.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Move {
+    /// The alias led to another address until this time.
+    Address(Timestamp),
+    /// Another machine was found at the address at this time.
+    Machine(Timestamp),
+}
+
+/// Another session that is at work on the host.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Company {
+    /// `None` for a person.
+    pub agent: Option<String>,
+    pub origin: String,
+    pub task: Option<Masked>,
+}
+
+/// What one session changed on the host.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SessionSummary {
+    pub time: Timestamp,
+    pub task: Option<Masked>,
+    pub effects: Vec<Masked>,
+    pub unresolved: Vec<Failure>,
+}
+
+/// A change that failed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Failure {
+    pub command: Masked,
+    /// Such as `exit 1`.
+    pub result: String,
+}
+
+impl Brief {
+    /// Each line ends in a newline. The oldest session goes first when there is no room.
+    pub fn render(&self) -> String {
+        let (head, company) = (self.head(), self.company_lines());
+        let room = LIMIT.saturating_sub(length(&head) + length(&company));
+        [head, self.note_lines(), company, self.past(room)].concat()
+    }
+
+    /// The same without the earlier sessions, for a reader who has been told of them.
+    #[allow(dead_code)] // For the agents' hooks.
+    pub fn render_without_past(&self) -> String {
+        [self.head(), self.note_lines(), self.company_lines()].concat()
+    }
+
+    fn head(&self) -> String {
+        let mut head = format!("[HOST {}]", name(&self.host).replace(['[', ']'], "_"));
+        if let Some(label) = &self.label {
+            head += &format!(" {}", line(label, limit::LABEL));
+        }
+        head.push('\n');
+        if let Some(system) = &self.system {
+            head += &format!("system={}\n", line(system, limit::LABEL));
+        }
+        if let Some(moved) = &self.moved {
+            head += &format!("moved={}\n", moved.describe());
+        }
+        head
+    }
+
+    fn note_lines(&self) -> String {
+        let notes = self.notes.iter().map(|note| line(note, Masked::LIMIT));
+        let notes = notes.filter(|note| !note.is_empty());
+        notes.map(|note| format!("note={note}\n")).collect()
+    }
+
+    fn company_lines(&self) -> String {
+        let room = LIMIT - length(&self.head());
+        let mut lines = String::new();
+        for company in &self.company {
+            let line = format!("concurrent={}\n", company.describe());
+            if length(&lines) + length(&line) <= room {
+                lines += &line;
+            }
+        }
+        lines
+    }
+
+    fn past(&self, mut room: usize) -> String {
+        let whole = self.sessions.iter().map(|session| session.lines(room));
+        let whole: String = whole.collect();
+        if length(&whole) <= room {
+            return whole;
+        }
+        let mut past = String::new();
+        for session in self.sessions.iter().rev() {
+            let mut lines = session.lines(EFFECTS);
+            // The newest session is shortened rather than dropped.
+            if past.is_empty() && length(&lines) > room {
+                let without_effects = length(&session.lines(0));
+                lines = session.lines(room.saturating_sub(without_effects + ": ".len()));
+            }
+            if length(&lines) > room {
+                break;
+            }
+            room -= length(&lines);
+            past.insert_str(0, &lines);
+        }
+        past
+    }
+}
+
+impl Move {
+    pub fn describe(&self) -> String {
+        let (what, time) = match self {
+            Self::Address(time) => ("this name led to another address until", time),
+            Self::Machine(time) => ("a different machine was found here on", time),
+        };
+        format!("{what} {}; the old past is left out", time.strftime("%F"))
+    }
+}
+
+impl Company {
+    /// Such as `claude-code on desktop: rotate keys`.
+    pub fn describe(&self) -> String {
+        let agent = line(self.agent.as_deref().unwrap_or("someone"), WHO);
+        let who = format!("{agent} on {}", line(&name(&self.origin), WHO));
+        match &self.task {
+            Some(task) => format!("{who}: {}", line(task, TASK)),
+            None => who,
+        }
+    }
+}
+
+impl SessionSummary {
+    fn lines(&self, room_for_effects: usize) -> String {
+        let task = line(self.task.as_deref().unwrap_or_default(), TASK);
+        let effects = list_effects(&self.effects, room_for_effects);
+        let separator = if task.is_empty() || effects.is_empty() {
+            ""
+        } else {
+            ": "
+        };
+        let first = format!("- {} {task}{separator}{effects}", self.time.strftime("%F"));
+        let mut lines = format!("{}\n", first.trim_end());
+        let older = self.unresolved.len().saturating_sub(UNRESOLVED);
+        for failure in &self.unresolved[older..] {
+            lines += &format!("  unresolved: {}\n", failure.describe(COMMAND));
+        }
+        lines
+    }
+}
+
+impl Failure {
+    pub fn describe(&self, longest_command: usize) -> String {
+        let command = line(&self.command, longest_command);
+        format!("{command} ({})", line(&self.result, WHO))
+    }
+}
+
+/// `effects` in their order, within `room` characters. What is left out is counted: first the
+/// programs that merely ran, then the oldest of the rest.
+pub fn list_effects(effects: &[Masked], room: usize) -> String {
+    let mut kept: Vec<String> = effects.iter().map(|effect| line(effect, EFFECT)).collect();
+    while !kept.is_empty() {
+        let mut list = kept.join("; ");
+        if kept.len() < effects.len() {
+            list += &format!("; +{} more", effects.len() - kept.len());
+        }
+        if length(&list) <= room {
+            return list;
+        }
+        let least_telling = kept.iter().position(|effect| effect.starts_with("ran "));
+        kept.remove(least_telling.unwrap_or(0));
+    }
+    String::new()
+}
+
+fn length(text: &str) -> usize {
+    text.chars().count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn session(day: usize, task: &str, effects: &[&str]) -> SessionSummary {
+        SessionSummary {
+            time: format!("2026-12-{day:02}T10:00:00Z").parse().unwrap(),
+            task: Some(Masked::new(task)),
+            effects: effects.iter().map(|effect| Masked::new(effect)).collect(),
+            unresolved: Vec::new(),
+        }
+    }
+
+    fn failure(command: &str) -> Failure {
+        let (command, result) = (Masked::new(command), "exit 1".into());
+        Failure { command, result }
+    }
+
+    #[test]
+    fn shows_every_part_in_order() {
+        let mut brief = Brief {
+            host: "web1".into(),
+            label: Some(Masked::new("PRODUCTION")),
+            system: Some(Masked::new("Debian 12, systemd")),
+            moved: None,
+            notes: vec![Masked::new("never restart nginx here: use reload")],
+            company: vec![Company {
+                agent: Some("claude-code".into()),
+                origin: "desktop".into(),
+                task: Some(Masked::new("rotate keys")),
+            }],
+            sessions: vec![
+                session(
+                    23,
+                    "harden sshd",
+                    &["wrote /etc/ssh/keys.conf", "reloaded ssh"],
+                ),
+                session(24, "upgrade nginx", &["installed certbot"]),
+            ],
+        };
+        brief.sessions[1].unresolved = vec![failure("systemctl restart app")];
+        let expected = "\
+[HOST web1] PRODUCTION
+system=Debian 12, systemd
+note=never restart nginx here: use reload
+concurrent=claude-code on desktop: rotate keys
+- 2026-12-23 harden sshd: wrote /etc/ssh/keys.conf; reloaded ssh
+- 2026-12-24 upgrade nginx: installed certbot
+  unresolved: systemctl restart app (exit 1)
+";
+        assert_eq!(brief.render(), expected);
+        assert_eq!(
+            brief.render_without_past(),
+            expected[..expected.find("- ").unwrap()]
+        );
+    }
+
+    #[test]
+    fn the_oldest_session_goes_first() {
+        let sessions = (1..=28).map(|day| session(day, "网络维护", &["restarted nginx"]));
+        let text = Brief {
+            sessions: sessions.collect(),
+            ..Brief::default()
+        }
+        .render();
+        assert!((LIMIT - 40..=LIMIT).contains(&length(&text)));
+        assert!(text.contains("12-28") && !text.contains("12-01"));
+    }
+
+    #[test]
+    fn what_merely_ran_is_left_out_first() {
+        let effects = [
+            "wrote /a",
+            "ran make",
+            "ran ./check-it-all.sh",
+            "restarted app",
+        ];
+        let effects = effects.map(Masked::new);
+        assert_eq!(
+            list_effects(&effects, 35),
+            "wrote /a; restarted app; +2 more"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(100))]
+
+        #[test]
+        fn no_value_forges_a_line_or_breaks_the_limit(
+            value in "(x|网| |\n|\r|\u{2028}|\u{1b}|\nnote=|\n\\[HOST a\\]){0,120}",
+            count in 0..4usize,
+        ) {
+            let text = Masked::new(&format!("v{value}"));
+            let mut summary = session(1, &text, &[&text, &text, &text]);
+            summary.unresolved = vec![failure(&text); count];
+            let company = Company { agent: Some(value.clone()), origin: value.clone(), task: Some(text.clone()) };
+            let rendered = Brief {
+                host: value,
+                label: Some(text.clone()),
+                system: Some(text.clone()),
+                moved: Some(Move::Address(Timestamp::UNIX_EPOCH)),
+                notes: vec![text; count],
+                company: vec![company; count],
+                sessions: vec![summary; count],
+            }
+            .render();
+            let (notes, rest): (Vec<_>, Vec<_>) = rendered.lines().partition(|line| line.starts_with("note="));
+            prop_assert_eq!(notes.len(), count);
+            prop_assert!(length(&rest.join("\n")) < LIMIT);
+            prop_assert_eq!(rest.iter().filter(|line| line.starts_with("[HOST")).count(), 1);
+            let line_breaks = ['\r', '\u{2028}', '\u{1b}'];
+            prop_assert!(!rendered.contains(line_breaks));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Which records to list or search, and the SQL that says so.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::ToSql;
+use rusqlite::types::Value;
+use serde_json::json;
+
+use super::{Record, Store, changes};
+use crate::context::SessionId;
+
+pub(super) const FAILED: &str = "status IN ('failed', 'cut-off')";
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub hosts: Option<HostFilter>,
+    pub session: Option<SessionId>,
+    /// Every session whose id starts with this. Give it in place of `session`.
+    pub session_prefix: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub failed: bool,
+    /// Only the kinds `change` and `destroy`.
+    pub changes: bool,
+    /// Only records with an effect on this path, or beneath it.
+    pub path: Option<String>,
+    /// Only this many of the newest.
+    pub limit: Option<u32>,
+}
+
+/// The records that were made under one of `names`, or at one of `addresses`. One without
+/// an address counts if its alias has led to one of them.
+#[derive(Clone, Debug, Default)]
+pub struct HostFilter {
+    pub(super) names: Vec<String>,
+    pub(super) addresses: Vec<String>,
+    /// Every alias that such a record can have. Records are indexed by alias, not by address.
+    pub(super) aliases: Vec<String>,
+}
+
+impl HostFilter {
+    pub(super) fn alias_condition(&self) -> &'static str {
+        // With one alias, the index is already in the order of time.
+        if self.aliases.len() == 1 {
+            "host = :aliases ->> 0 COLLATE NOCASE"
+        } else {
+            "host COLLATE NOCASE IN (SELECT value FROM json_each(:aliases))"
+        }
+    }
+}
+
+/// A filter as SQL, for a table called `found`.
+pub(super) struct Conditions {
+    pub sql: String,
+    /// False if [`Filter::accepts_effects`] has yet to sort out what `sql` lets through.
+    pub is_exact: bool,
+    values: Vec<(&'static str, Value)>,
+}
+
+impl Conditions {
+    /// The values of the parameters in `query`: those in `more`, and ours for the rest.
+    pub fn values<'a>(
+        &'a self,
+        query: &str,
+        more: &'a [(&'static str, Value)],
+    ) -> Vec<(&'static str, &'a dyn ToSql)> {
+        let mut values: Vec<(&str, &dyn ToSql)> = Vec::new();
+        for (name, value) in more.iter().chain(&self.values) {
+            if query.contains(name) && values.iter().all(|(given, _)| given != name) {
+                values.push((name, value));
+            }
+        }
+        values
+    }
+}
+
+impl Filter {
+    pub(super) fn since_microsecond(&self) -> i64 {
+        self.since.map_or(i64::MIN, Timestamp::as_microsecond)
+    }
+
+    pub(super) fn until_microsecond(&self) -> i64 {
+        self.until.map_or(i64::MAX, Timestamp::as_microsecond)
+    }
+
+    /// Whether it asks for something that only a record has.
+    pub(super) fn is_for_records_only(&self) -> bool {
+        self.failed || self.changes || self.path.is_some()
+    }
+
+    pub(super) fn accepts_effects(&self, record: &Record) -> bool {
+        (!self.changes || record.is_change())
+            && self.path.as_ref().is_none_or(|path| record.touches(path))
+    }
+
+    /// The lowest and the highest id that a session may have.
+    pub(super) fn session_range(&self) -> Option<(String, String)> {
+        if let Some(id) = &self.session {
+            return Some((id.to_string(), id.to_string()));
+        }
+        // `~` sorts after any id's characters.
+        let prefix = self.session_prefix.as_ref()?;
+        Some((prefix.clone(), format!("{prefix}~")))
+    }
+
+    pub(super) fn session_condition(&self) -> Option<&'static str> {
+        match (&self.session, &self.session_prefix) {
+            (Some(_), _) => Some("session = :first_session"),
+            (None, Some(_)) => Some("session BETWEEN :first_session AND :last_session"),
+            (None, None) => None,
+        }
+    }
+}
+
+impl Store {
+    pub fn host_filter(&self, names: Vec<String>, addresses: Vec<String>) -> Result<HostFilter> {
+        let query =
+            "SELECT host FROM anchor_aliases WHERE address IN (SELECT value FROM json_each(?1))
+                     UNION SELECT value FROM json_each(?2)";
+        let lists = [json!(addresses).to_string(), json!(names).to_string()];
+        let aliases = self.rows(query, lists, |row| row.get(0))?;
+        Ok(HostFilter {
+            names,
+            addresses,
+            aliases,
+        })
+    }
+
+    pub(super) fn conditions(&self, filter: &Filter) -> Result<Conditions> {
+        let mut parts = vec!["time BETWEEN :since AND :until"];
+        let mut values = vec![
+            (":since", Value::from(filter.since_microsecond())),
+            (":until", Value::from(filter.until_microsecond())),
+        ];
+        if let Some(hosts) = &filter.hosts {
+            parts.push(hosts.alias_condition());
+            parts.push(
+                "(host COLLATE NOCASE IN (SELECT value FROM json_each(:names))
+                  OR address IS NULL OR address IN (SELECT value FROM json_each(:addresses)))",
+            );
+            values.push((":aliases", json!(hosts.aliases).to_string().into()));
+            values.push((":names", json!(hosts.names).to_string().into()));
+            values.push((":addresses", json!(hosts.addresses).to_string().into()));
+        }
+        parts.extend(filter.session_condition());
+        if let Some((first, last)) = filter.session_range() {
+            values.push((":first_session", first.into()));
+            values.push((":last_session", last.into()));
+        }
+        if filter.failed {
+            parts.push(FAILED);
+        }
+
+        let asks_for_effects = filter.changes || filter.path.is_some();
+        let is_exact = !asks_for_effects || self.backfill_mark()? == 0;
+        if filter.changes && is_exact {
+            parts.push(
+                "EXISTS (SELECT 1 FROM anchor_changes AS c
+                         WHERE (c.time, c.id) = (found.time, found.id))",
+            );
+        }
+        if let Some(path) = &filter.path
+            && is_exact
+        {
+            parts.push(
+                "EXISTS (SELECT 1 FROM anchor_paths AS p
+                         WHERE (p.key, p.time, p.id) = (:path, found.time, found.id))",
+            );
+            values.push((":path", changes::path_key(path).into()));
+        }
+        Ok(Conditions {
+            sql: parts.join(" AND "),
+            is_exact,
+            values,
+        })
+    }
+}

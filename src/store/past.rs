@@ -1,0 +1,190 @@
+//! What has been changed on one machine, and what was left failing there.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::records::{self, STORED};
+use super::{Record, Store, time};
+use crate::context::SessionId;
+
+/// While the backfill is under way, so many of a session's records are analysed on reading.
+const UNSORTED_RECORDS: u32 = 30;
+
+/// How much of a past to read.
+#[derive(Clone, Copy)]
+pub struct PastLimits {
+    pub sessions: u32,
+    /// For each session.
+    pub changes: u32,
+    pub unresolved: u32,
+}
+
+/// A machine's past. Each list runs from oldest to newest.
+#[derive(Default)]
+pub struct Past {
+    pub sessions: Vec<SessionChanges>,
+    /// The changes that failed, and have not succeeded there since.
+    pub unresolved: Vec<Record>,
+}
+
+/// One session's latest changes on a machine.
+pub struct SessionChanges {
+    pub session: SessionId,
+    /// They came from another terminal, and only a guess gave them to this session.
+    pub guessed: bool,
+    /// When the last of them ended.
+    pub time: Timestamp,
+    /// It is never empty.
+    pub records: Vec<Record>,
+}
+
+impl SessionChanges {
+    pub fn last(&self) -> &Record {
+        &self.records[self.records.len() - 1]
+    }
+}
+
+impl Store {
+    /// The past of the machine at `addresses`, from `since` on.
+    pub fn past(&self, addresses: &[String], since: Timestamp, limits: PastLimits) -> Result<Past> {
+        let mut unsorted = Vec::new();
+        if self.backfill_mark()? > 0 {
+            for address in addresses {
+                unsorted.extend(self.unsorted_changes(address, limits.sessions)?);
+            }
+        }
+        let mut unresolved = self.unresolved(addresses, &unsorted, limits.unresolved)?;
+        unresolved.retain(|record| record.time >= since);
+
+        let mut changes = unsorted;
+        for address in addresses {
+            changes.extend(self.latest_changes(address, since, limits)?);
+        }
+        changes.retain(|record| record.end_time() >= since);
+        Ok(Past {
+            sessions: by_session(changes, limits),
+            unresolved,
+        })
+    }
+
+    fn latest_changes(
+        &self,
+        address: &str,
+        since: Timestamp,
+        limits: PastLimits,
+    ) -> Result<Vec<Record>> {
+        let sessions = "SELECT session, guessed FROM anchor_last_changes
+                        WHERE address = ?1 AND time >= ?2 ORDER BY time DESC LIMIT ?3";
+        let values = (address, since.as_microsecond(), limits.sessions);
+        let sessions = self.rows(sessions, values, |row| <(SessionId, bool)>::try_from(row))?;
+        let query = format!(
+            "SELECT {STORED} FROM anchor_records WHERE id IN
+                 (SELECT id FROM anchor_changes WHERE (address, session, guessed) = (?1, ?2, ?3)
+                  ORDER BY time DESC LIMIT ?4)"
+        );
+        let mut changes = Vec::new();
+        for (session, guessed) in sessions {
+            let values = params![address, session, guessed, limits.changes];
+            changes.extend(self.rows(&query, values, records::read)?);
+        }
+        Ok(changes)
+    }
+
+    /// The changes of the latest sessions at `address` that the backfill has not reached.
+    fn unsorted_changes(&self, address: &str, sessions: u32) -> Result<Vec<Record>> {
+        let query = format!(
+            "SELECT {STORED} FROM anchor_records INDEXED BY anchor_records_by_session
+             WHERE session = ?1 AND address = ?2
+                 AND NOT EXISTS (SELECT 1 FROM anchor_details WHERE record = id)
+             ORDER BY time DESC LIMIT ?3"
+        );
+        let mut changes = Vec::new();
+        for stay in self.stays(address, sessions + 2)? {
+            let values = params![stay.record.session, address, UNSORTED_RECORDS];
+            changes.extend(self.rows(&query, values, records::read)?);
+        }
+        changes.retain(Record::is_change);
+        Ok(changes)
+    }
+
+    fn unresolved(
+        &self,
+        addresses: &[String],
+        unsorted: &[Record],
+        most: u32,
+    ) -> Result<Vec<Record>> {
+        if most == 0 {
+            return Ok(Vec::new());
+        }
+        let query = format!(
+            "SELECT {STORED} FROM anchor_records WHERE id IN
+                 (SELECT id FROM anchor_unresolved WHERE address = ?1 ORDER BY time DESC LIMIT ?2)"
+        );
+        let mut failures = unsorted.to_vec();
+        failures.retain(Record::went_wrong);
+        // Some may have been resolved at another address.
+        let spare = if addresses.len() > 1 { 10 } else { 0 };
+        for address in addresses {
+            failures.extend(self.rows(&query, (address, most + spare), records::read)?);
+        }
+        failures.sort_by_key(|record| Reverse(record.time));
+        let mut unresolved = Vec::new();
+        for failure in failures {
+            if unresolved.len() < most as usize
+                && !self.was_retried(&failure, addresses, unsorted)?
+            {
+                unresolved.insert(0, failure);
+            }
+        }
+        Ok(unresolved)
+    }
+
+    /// Whether the change that `failure` attempted was tried again later, whatever came of that.
+    fn was_retried(
+        &self,
+        failure: &Record,
+        addresses: &[String],
+        unsorted: &[Record],
+    ) -> Result<bool> {
+        for address in addresses {
+            for key in failure.change_keys(address) {
+                let passed = self.last_attempt(key, false, i64::MAX)?;
+                let last = passed.max(self.last_attempt(key, true, i64::MAX)?);
+                let mut later = unsorted.iter().filter(|record| record.time > failure.time);
+                if last.is_some_and(|last| time(last.time) > failure.time)
+                    || later.any(|record| record.change_keys(address).contains(&key))
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn by_session(mut changes: Vec<Record>, limits: PastLimits) -> Vec<SessionChanges> {
+    changes.sort_by_key(|record| record.time);
+    let mut groups: HashMap<(SessionId, bool), Vec<Record>> = HashMap::new();
+    for record in changes {
+        let key = (record.session.clone(), record.guessed);
+        groups.entry(key).or_default().push(record);
+    }
+    let mut sessions = Vec::new();
+    for ((session, guessed), mut records) in groups {
+        records.drain(..records.len().saturating_sub(limits.changes as usize));
+        let ends = records.iter().map(Record::end_time);
+        sessions.push(SessionChanges {
+            session,
+            guessed,
+            time: ends.max().unwrap_or_default(),
+            records,
+        });
+    }
+    sessions.sort_by_key(|entry| (entry.time, entry.session.clone(), entry.guessed));
+    sessions.drain(..sessions.len().saturating_sub(limits.sessions as usize));
+    sessions
+}

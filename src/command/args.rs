@@ -5,7 +5,7 @@ use super::text::Text;
 /// How a program reads its arguments.
 #[derive(Clone, Copy, Default)]
 pub struct Syntax<'a> {
-    /// The options that take a value, separated by spaces.
+    /// The options that take a value, separated by spaces. `-p=` takes one only in its own word.
     pub values: &'a str,
     /// Options end at the first operand.
     pub ordered: bool,
@@ -93,7 +93,10 @@ impl<'a> Args<'a> {
         for (at, letter) in letters.take(32) {
             let name = format!("-{letter}");
             let end = at + letter.len_utf8();
-            if !is_listed(syntax.values, &name) {
+            if is_listed(syntax.values, &format!("{name}=")) {
+                self.options.push((name, Some(word.after(end))));
+                return 0;
+            } else if !is_listed(syntax.values, &name) {
                 self.options.push((name, None));
             } else if end < word.len() && word.starts_with('-') {
                 self.options.push((name, Some(word.after(end))));

@@ -72,8 +72,8 @@ fn leave_out(text: &str, goes: impl Fn(usize) -> bool) -> String {
 }
 
 impl Walker {
-    /// Takes the bodies that were found since `first_document` out of the host's script.
-    pub fn drop_bodies_from_script(&mut self, text: &Text, first_document: usize) {
+    /// Takes the bodies out of the host's script, if that is `text`.
+    pub fn drop_bodies_from_script(&mut self, text: &Text) {
         let Some(index) = self.shell.remote else {
             return;
         };
@@ -83,22 +83,14 @@ impl Walker {
         if script != text.as_str() {
             return;
         }
-        let found = self.documents[first_document..]
-            .iter()
-            .filter(|document| document.is_body);
-        let typed = merged(found.map(|document| document.typed.clone()).collect());
-        // A variable's value within a body was typed elsewhere, so go by a body's two ends.
-        let mut ranges = vec![None::<Range<usize>>; typed.len()];
-        for at in 0..text.len() {
-            let Some(origin) = text.typed_at(at) else {
-                continue;
-            };
-            if is_within(&typed, origin.start) {
-                let body = typed.partition_point(|range| range.end <= origin.start);
-                ranges[body].get_or_insert(at..at).end = at + 1;
+        let own = text.documents();
+        let mut bodies = Vec::new();
+        for (id, document) in self.documents.iter().enumerate() {
+            if document.is_body && !own.contains(&(id as u16)) {
+                bodies.push(document.typed.clone());
             }
         }
-        let mut ranges: Vec<_> = ranges.into_iter().flatten().collect();
+        let mut ranges = within_script(text, &merged(bodies));
         if self.gave_up {
             ranges.extend(likely_documents(text));
         }
@@ -123,6 +115,23 @@ impl Walker {
             }
         }
     }
+}
+
+/// The parts of `script` that were typed within `bodies`, with what variables put into them.
+fn within_script(script: &Text, bodies: &[Range<usize>]) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    // Where in the command the body ends that the current byte is in.
+    let mut body_end = None;
+    for at in 0..script.len() {
+        let typed = script.typed_at(at).unwrap_or_default();
+        body_end = body_end.filter(|end| typed.start < *end);
+        if body_end.is_some() || is_within(bodies, typed.start) {
+            ranges.push(at..at + 1);
+        } else if let Ok(next) = bodies.binary_search_by_key(&typed.end, |body| body.start) {
+            body_end = Some(bodies[next].end);
+        }
+    }
+    ranges
 }
 
 /// Finds here-documents and here-strings without parsing, at any depth of quoting.

@@ -1,7 +1,7 @@
 //! The plumbing of a program that drives hosts over ssh, such as Ansible.
 
 use super::analysis::Work;
-use super::args::{is_listed, matches_any};
+use super::args::{is_listed, matches, matches_any};
 use super::effect::Effect;
 use super::expand::leading_name;
 
@@ -9,7 +9,7 @@ use super::expand::leading_name;
 const READING_MODULES: &str = "setup gather_facts ping stat slurp find getent wait_for async_status \
     fetch *_facts *_info";
 /// The programs that Ansible's housekeeping runs, and the words that start its groups.
-const HOUSEKEEPING: &str = "echo sleep umask mkdir chmod chown chgrp setfacl rm test dd pwd";
+const HOUSEKEEPING: &str = "echo sleep umask mkdir chmod chown chgrp setfacl rm test pwd";
 
 /// One remote command of a driver's run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,13 @@ impl DriverStep {
 /// Recognises a remote command that a driver wrote.
 pub fn driver(command: &str) -> Option<DriverStep> {
     let command = command.trim();
+    // Where sftp and scp are missing, a module is uploaded through dd.
+    if matches("dd of=*/ansible-tmp-* bs=65536", command) && command.split(' ').count() == 3 {
+        return Some(DriverStep {
+            driver: "ansible",
+            module: None,
+        });
+    }
     let (shell, script) = command.split_once(" -c ")?;
     let is_shell = matches_any("/bin/sh /*/sh /*/bash sh", shell) && !shell.contains(' ');
     if !is_shell || command.len() > 8192 {

@@ -118,7 +118,7 @@ impl Walker {
         if sources.iter().any(|source| paths::is_stream(source)) {
             self.ends_in_file(input);
         }
-        let is_folder = folder.is_some() || sources.len() > 1 || target.ends_with('/');
+        let is_folder = folder.is_some() || sources.len() > 1 || paths::is_folder(target);
         if sources.is_empty() {
             self.ran(name);
         }
@@ -202,19 +202,13 @@ impl Walker {
     }
 
     fn sed(&mut self, words: &[Text], input: &Stream) {
-        // What follows `-i` in its word is a suffix for backups.
+        // BSD's sed takes an empty word after `-i`.
         let words: Vec<Text> = words
             .iter()
             .filter(|word| !word.is_empty())
-            .map(|word| {
-                if word.starts_with("-i") {
-                    word.slice(0..2)
-                } else {
-                    word.clone()
-                }
-            })
+            .cloned()
             .collect();
-        let args = Args::new(&words, "-e -f -l --expression --file");
+        let args = Args::new(&words, "-e -f -l -i= --expression --file");
         let mut files = args.operands();
         let mut scripts = args.values("-e --expression");
         if !args.has("-e -f --expression --file") && !files.is_empty() {
@@ -378,7 +372,10 @@ fn skip_past(characters: &mut std::str::Chars, end: char) {
 
 /// Whether an awk program runs a command, or prints to a file or a pipe.
 fn awk_has_effects(program: &str) -> bool {
-    let program = program.replace("\"/dev/stderr\"", "").replace("||", "");
+    let program = program
+        .replace("\"/dev/stderr\"", "")
+        .replace("\"/dev/null\"", "")
+        .replace("||", "");
     let mut code = String::new();
     let mut characters = program.chars();
     while let Some(character) = characters.next() {

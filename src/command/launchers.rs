@@ -86,9 +86,8 @@ impl Walker {
     pub fn shell_input(&mut self, name: &str, input: &Stream) -> Stream {
         self.note_script(input, true);
         if let Some(text) = input.text() {
-            let first_document = self.documents.len();
             let output = self.shell_text(text, &Stream::default());
-            self.drop_bodies_from_script(text, first_document);
+            self.drop_bodies_from_script(text);
             return output;
         }
         self.unread_script(name, input);

@@ -27,6 +27,8 @@ mod sql;
 pub mod ssh_args;
 mod stream;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 mod transfer;
 mod walker;

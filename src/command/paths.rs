@@ -8,6 +8,8 @@ use super::walker::Walker;
 
 const STREAMS: &str = "- /dev/null /dev/zero /dev/stdout /dev/stderr /dev/stdin /dev/tty \
     /dev/fd/* /proc/self/fd/* /dev/tcp/* /dev/udp/*";
+const FOLDERS: &str = "*/ . .. ~ $HOME */. *.d /etc /tmp /opt /srv /root */bin */sbin */.ssh \
+    */.hermes */.claude */.codex */systemd/system */sites-enabled */sites-available";
 const DISKS: &str = "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/md* \
     /dev/dm-* /dev/mapper/* /dev/disk* /dev/rdisk* /dev/zvol/* /dev/vg* /dev/ada* /dev/da* \
     /dev/loop* /dev/$* /dev/mem /dev/kmem /dev/mtd* /dev/rbd*";
@@ -123,12 +125,17 @@ pub fn is_stream(path: &str) -> bool {
     matches_any(STREAMS, path)
 }
 
+/// Whether its name shows that it is a folder.
+pub fn is_folder(path: &str) -> bool {
+    matches_any(FOLDERS, path)
+}
+
 pub fn is_disk(path: &str) -> bool {
     matches_any(DISKS, path)
 }
 
 pub fn is_temporary(path: &str) -> bool {
-    if path.contains("/..") {
+    if path.contains("/..") || path.starts_with("/run/media/") {
         return false;
     }
     // `/tmp` itself is not temporary, and an unset variable leads anywhere.

@@ -61,6 +61,10 @@ impl Walker {
                 walker.run(&words, input)
             })
         };
+        if matches!(&words[..], [only] if only.as_str() == "exec") {
+            self.shell.prints_to_file |=
+                redirections.feeds_process || !redirections.files.is_empty();
+        }
         self.deliver(&redirections, output)
     }
 
@@ -246,6 +250,9 @@ impl Walker {
 
     /// Sends a command's output where its redirections say, and returns what is left.
     pub fn deliver(&mut self, redirections: &Redirections, mut output: Stream) -> Stream {
+        if self.shell.prints_to_file {
+            self.ends_in_file(&output);
+        }
         if redirections.feeds_process {
             self.ends_in_file(&output);
             self.ends_in_file(redirections.input.as_ref().unwrap_or(&Stream::default()));

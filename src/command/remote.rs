@@ -96,7 +96,9 @@ impl Walker {
             return Stream::unknown();
         }
         let mut command = Text::join(&args[line.before_command().len()..], " ");
-        if let Some(configured) = line.option("RemoteCommand").filter(|_| command.is_empty()) {
+        if command.is_empty()
+            && let Some(configured) = line.option("RemoteCommand")
+        {
             command = Text::new(&configured);
         }
         let has_session = !line.has(b'N') && !line.has(b'W');

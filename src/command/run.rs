@@ -13,8 +13,11 @@ use super::walker::{COMMAND_COST, Walker};
 const SILENT: &str = ": [ test true false exit return break continue export local declare typeset \
     readonly sleep wait shopt umask ulimit alias unalias disown hash let getopts logout";
 /// Folders whose programs are the ones that the rules describe.
-const PROGRAM_FOLDERS: &str =
-    "*/bin/* */sbin/* bin/* /usr/lib/* /usr/libexec/* /usr/share/* /etc/init.d/*";
+const PROGRAM_FOLDERS: &str = "/bin/* /sbin/* /usr/* /*/bin/* /*/sbin/* ~*/bin/* $*/bin/* *env/bin/* \
+    *node_modules/.bin/* /etc/init.d/*";
+/// Programs that are known wherever they are.
+const KNOWN_ANYWHERE: &str =
+    "*/hermes-anchor */manage.py */artisan */occ */rails */acme.sh */kafka-*";
 
 impl Walker {
     /// Follows one command, given as its expanded words, and returns its output.
@@ -45,7 +48,7 @@ impl Walker {
         }
         let is_own_script = program.contains('/')
             && !matches_any(PROGRAM_FOLDERS, program)
-            && !matches_any("*/manage.py */artisan */occ *-uninstall.sh", program);
+            && !matches_any(KNOWN_ANYWHERE, program);
         if is_own_script {
             return self.unrecognised(program, args, input);
         }

@@ -46,7 +46,7 @@ fn statements(text: &str) -> Vec<String> {
             '#' if is_first => past(after, "\n"),
             '/' if after.starts_with('*') => past(after, "*/"),
             '$' if after.starts_with('$') => past(&after[1..], "$$"),
-            '\'' => past(after, "'"),
+            '\'' if after.contains('\'') => past(after, "'"),
             '\\' | '.' if is_first || character == '\\' => {
                 // A client's own command ends with its line.
                 let end = rest.find(['\n', ';']).unwrap_or(rest.len());
@@ -86,11 +86,13 @@ fn judge(words: &[&str]) -> Option<Effect> {
     let lower: Vec<&str> = lower.iter().map(String::as_str).collect();
     let mut start = lower.iter().position(|word| *word != "(")?;
     let analyses = lower[start] == "explain" && lower.contains(&"analyze");
-    if lower[start] == "with" || analyses {
-        let inner = lower
-            .iter()
-            .position(|word| is_listed("insert update delete merge", word));
-        start = inner.filter(|at| lower[at - 1] != "for").unwrap_or(start);
+    // These can lead another statement, and some clients need no semicolon between two.
+    if analyses || is_listed("with select use go begin", lower[start]) {
+        let inner = (start + 1..lower.len()).find(|at| {
+            is_listed("insert update delete merge drop truncate alter", lower[*at])
+                && !is_listed("for key", lower[at - 1])
+        });
+        start = inner.unwrap_or(start);
     }
     let (words, lower) = (&words[start..], &lower[start..]);
     let names: Vec<&str> = words[1..]

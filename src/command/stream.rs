@@ -62,8 +62,11 @@ impl Stream {
 
     /// Adds the output of the next command.
     pub fn append(&mut self, next: Self) {
-        self.documents.extend(next.documents);
-        self.documents.dedup();
+        if !next.documents.is_empty() {
+            self.documents.extend(next.documents);
+            self.documents.sort();
+            self.documents.dedup();
+        }
         self.is_sent |= next.is_sent;
         match (&mut self.content, next.content) {
             (_, Content::Nothing) => {}

@@ -8,6 +8,8 @@ use brush_parser::ast::{
     WhileOrUntilClauseCommand, Word,
 };
 
+use super::analysis::Kind;
+use super::effect::Effect;
 use super::parse::parse;
 use super::redirect::Redirections;
 use super::stream::{Content, Stream};
@@ -139,6 +141,9 @@ impl Walker {
             was_called: false.into(),
         };
         let name = definition.fname.value.clone();
+        if name == ":" {
+            self.add(Effect::new(Kind::Destroy, "ran a fork bomb"));
+        }
         self.spend(source.len() / 16);
         self.shell.functions.insert(name, Rc::new(function));
         Stream::default()

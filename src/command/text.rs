@@ -168,12 +168,23 @@ impl Text {
         Some(origin.start as usize..origin.end as usize)
     }
 
-    /// Where `range` was typed. It is measured from the byte before, which is an
-    /// operator or a newline, because its own first byte may come from a variable.
+    /// Where `range` was typed. It is measured from the bytes around it, because
+    /// its own first and last byte may come from a variable.
     pub fn typed_range(&self, range: Range<usize>) -> Option<Range<usize>> {
+        if range.is_empty() {
+            return None;
+        }
         let start = self.typed_at(range.start.checked_sub(1)?)?.end;
-        let last = range.rev().filter_map(|at| self.typed_at(at));
-        let end = last.map(|typed| typed.end).max()?;
+        let ends = range
+            .clone()
+            .filter_map(|at| self.typed_at(at))
+            .map(|typed| typed.end);
+        let mut end = ends.max().unwrap_or(0);
+        if self[range.end..].starts_with('\n')
+            && let Some(newline) = self.typed_at(range.end)
+        {
+            end = end.max(newline.start);
+        }
         Some(start..end).filter(|typed| !typed.is_empty())
     }
 }

@@ -50,6 +50,8 @@ pub struct Shell {
     pub arguments: Option<Rc<[Text]>>,
     pub folder: Option<String>,
     pub in_container: bool,
+    /// `exec` has sent its output to a file.
+    pub prints_to_file: bool,
     pub as_other_user: bool,
     /// The PATH is not the one that the command began with.
     pub other_path: bool,

@@ -32,7 +32,15 @@ impl Call<'_> {
                     .as_ref()
                     .is_none_or(|value| !is_listed("none false no 0", value))
         });
+        let asks_for_help = self.block.has("subcommands")
+            && (self.args.has("-h -help") && self.args.words.len() == 1
+                || self
+                    .args
+                    .words
+                    .first()
+                    .is_some_and(|first| is_listed("help version", first)));
         is_dry_run
+            || asks_for_help
             || self.args.has("--help")
             || matches!(self.args.words, [only] if only.as_str() == "--version")
     }
@@ -142,6 +150,9 @@ impl Walker {
     fn follow(&mut self, call: &Call, rule: &Rule, taken: usize) -> Stream {
         if rule.action == "runs" {
             let words = call.args.words_from(taken);
+            if words.is_empty() {
+                return Stream::unknown();
+            }
             let dashes = words
                 .iter()
                 .take_while(|word| word.as_str() == "--")

@@ -60,6 +60,9 @@ pub struct Rule {
 impl Block {
     /// `python3.12` and `mkfs.ext4` have the rules of `python` and `mkfs`.
     pub fn of(program: &str) -> Option<Self> {
+        if program.starts_with('@') {
+            return None;
+        }
         let unversioned =
             program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
         let family = program
@@ -67,9 +70,7 @@ impl Block {
             .next()
             .filter(|family| is_listed("mkfs fsck mount", family));
         let names = [program, unversioned, family.unwrap_or(program)];
-        let text = names
-            .iter()
-            .find_map(|name| BLOCKS.get(name).filter(|_| !name.starts_with('@')))?;
+        let text = names.iter().find_map(|name| BLOCKS.get(name))?;
         Some(Self::read(text))
     }
 

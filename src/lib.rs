@@ -32,14 +32,15 @@ pub fn hermes_anchor() -> ExitCode {
     run(|_| cli::main())
 }
 
-/// Either program starts itself under another name to be the built-in client, the sync worker
-/// or the backfill.
+/// Either program is started under another name to be the built-in client, the sync worker,
+/// the backfill or ssh's shell.
 fn run(program: fn(&[OsString]) -> ExitCode) -> ExitCode {
     let mut args = std::env::args_os();
     let program = match args.next().as_ref().and_then(|name| name.to_str()) {
         Some(ssh::locate::BUILTIN_NAME) => builtin::main,
         Some(sync::worker::NAME) => sync::worker::main,
         Some(app::backfill::NAME) => app::backfill::main,
+        Some(name) if ssh::shell::is_started_as(name) => ssh::shell::main,
         _ => program,
     };
     sys::debug::start(|message| context::Masked::line(message, 2000).to_string());

@@ -1,10 +1,11 @@
 //! `hermes-ssh`: choose the mode, and run ssh.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
+use std::time::Instant;
 
 use nix::sys::signal::Signal;
 
@@ -13,41 +14,42 @@ use crate::command::ssh_args::CommandLine;
 use crate::context::wire;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
-use crate::ssh::{address, masters, supervise};
+use crate::ssh::supervise::{RunningSsh, SshExit};
+use crate::ssh::{masters, shell};
+use crate::sys::debug::OrLog;
 use crate::sys::streams::Streams;
 use crate::sys::{self, process, signals};
 
 pub const HELP: &str = include_str!("wrapper-help.txt");
-
-/// Flags with which ssh answers a question and opens no connection.
-const QUERIES: &[u8] = b"GOQV";
+const VERSION: &str = concat!("hermes-ssh ", env!("CARGO_PKG_VERSION"), "\n");
 
 pub fn main(args: &[OsString]) -> ExitCode {
     if let Some(code) = crate::proxy::run_if_asked(args) {
         return code;
     }
-    let answer = match args.first().and_then(|first| first.to_str()) {
-        Some("--help") => HELP,
-        Some("--version") => concat!("hermes-ssh ", env!("CARGO_PKG_VERSION"), "\n"),
-        _ => {
-            return match Client::locate() {
-                Ok(client) => wrap(&client, args),
-                Err(error) => fail(&error),
-            };
-        }
-    };
-    let _ = std::io::stdout().write_all(answer.as_bytes());
-    ExitCode::SUCCESS
+    match args.first().and_then(|first| first.to_str()) {
+        Some("--help") => print(HELP),
+        Some("--version") => print(VERSION),
+        _ => match Client::locate() {
+            Ok(client) => wrap(&client, args),
+            Err(error) => fail(&error),
+        },
+    }
 }
 
 fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
-    let line = CommandLine::parse(args);
     let mut ssh = client.command();
     let streams = Streams::of_this_process();
     let caller = Caller::new(sys::env, streams);
-    if caller.wants_plain_ssh || line.destination.is_none() || QUERIES.iter().any(|q| line.has(*q))
-    {
-        return become_ssh(ssh.args(args));
+    if caller.wants_plain_ssh {
+        return become_ssh(
+            ssh.args(args),
+            "hermes-ssh is off, or already has this connection",
+        );
+    }
+    // Only `ssh -G` can tell which of the two readings is this release's.
+    if !connects(&CommandLine::parse(args)) && !connects(&CommandLine::parse_without_tags(args)) {
+        return become_ssh(ssh.args(args), "it opens no connection");
     }
     signals::reset(Signal::SIGCHLD);
     signals::survive_file_size_limit();
@@ -59,56 +61,56 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
     let Some((resolved, state)) =
         Resolved::ask_during(client.command(), args, || LocalState::load(caller))
     else {
-        return become_ssh(ssh.args(args));
+        return become_ssh(ssh.args(args), "its settings are unknown");
     };
-
-    let mut plan = app::before(state, Request::Connection(&resolved));
-    // A master passes on only what its own SendEnv names, also for later commands.
-    if !plan.delivery.variables.is_empty() || resolved.is_on("controlmaster") {
-        ssh.arg(app::send_option());
+    if !connects(&resolved.line) {
+        drop(state);
+        return become_ssh(ssh.args(args), "it opens no connection");
     }
-    ssh.envs(plan.delivery.variables.iter().cloned());
-    ssh.args(proxy_without_context(&resolved).filter(|_| !plan.delivery.variables.is_empty()));
+
+    let plan = app::before(state, Request::Connection(&resolved));
+    add_variables(&mut ssh, &resolved, &plan);
     let pty = resolved.wants_pty(streams.stdin_is_terminal);
-    let reuse = plan
-        .delivery
-        .decision
-        .rule
-        .reuse
-        .filter(|_| plan.is_recorded() && !pty);
-    let slot = reuse.and_then(|seconds| masters::take_slot(client, &resolved, seconds));
-    ssh.args(slot.iter().flat_map(|slot| &slot.options));
-    add_user_arguments(&mut ssh, &resolved, &plan, pty);
     if !plan.is_recorded() {
+        add_user_arguments(&mut ssh, &resolved, &plan, pty);
         drop(plan);
-        return become_ssh(&mut ssh);
+        return become_ssh(&mut ssh, "there is nothing to record");
     }
-
-    let ended = supervise::Child::spawn(ssh).and_then(|child| {
-        plan.begin();
-        child.wait()
-    });
-    let ending = match ended {
-        Ok(ending) => ending,
-        Err(error) => return fail(&anyhow::Error::new(error).context("could not run ssh")),
+    let slot = match plan.delivery.decision.rule.reuse {
+        Some(seconds) if !pty => masters::take_slot(client, &resolved, seconds),
+        _ => None,
     };
-    app::after(
-        plan,
-        match ending.status.code() {
-            Some(0) if resolved.detaches() => Outcome::Detached,
-            Some(code) if !ending.interrupted => Outcome::Exited(code),
-            _ => Outcome::Interrupted,
-        },
-    );
-    process::exit_like(ending.status)
+    if let Some(slot) = &slot {
+        ssh.args(&slot.options);
+    }
+    add_user_arguments(&mut ssh, &resolved, &plan, pty);
+    match run_and_record(ssh, &resolved, plan) {
+        Ok(exit) => process::exit_like(exit.status),
+        Err(error) => fail(&anyhow::Error::new(error).context("could not run ssh")),
+    }
 }
 
-/// A ProxyCommand inherits ssh's variables, and `ssh bastion nc %h %p` would send them there.
-fn proxy_without_context(resolved: &Resolved) -> Option<String> {
-    let command = resolved.get("proxycommand");
-    let command = command.filter(|command| *command != "-" && !address::is_ours(command))?;
-    let names = wire::VARIABLES.join(" -u ");
-    Some(format!("-oProxyCommand=/usr/bin/env -u {names} {command}"))
+fn connects(line: &CommandLine) -> bool {
+    line.destination.is_some() && !line.is_query()
+}
+
+fn add_variables(ssh: &mut Command, resolved: &Resolved, plan: &Plan) {
+    let variables = &plan.delivery.variables;
+    // A master passes on only what its own SendEnv names, also for later commands.
+    if !variables.is_empty() || resolved.is_on("controlmaster") {
+        ssh.arg(app::send_option());
+    }
+    if variables.is_empty() {
+        return;
+    }
+    let hidden = shell::hide_variables(ssh, &wire::VARIABLES);
+    let is_hidden = hidden
+        .or_log("hide the context from ssh's commands")
+        .is_some();
+    let has_proxy = resolved.is_on("proxycommand") || resolved.is_on("proxyjump");
+    if is_hidden || !has_proxy {
+        ssh.envs(variables.iter().cloned());
+    }
 }
 
 fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, plan: &Plan, pty: bool) {
@@ -122,16 +124,47 @@ fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, plan: &Plan, pty: 
         return;
     };
     // A login that has become a command would lose its terminal.
-    ssh.args((pty && resolved.get("requesttty") == Some("auto")).then_some("-t"));
+    if pty && resolved.get("requesttty") == Some("auto") {
+        ssh.arg("-t");
+    }
     ssh.args(line.before_command())
         .arg(OsString::from_vec(carried));
 }
 
-fn become_ssh(ssh: &mut Command) -> ExitCode {
+fn run_and_record(ssh: Command, resolved: &Resolved, mut plan: Plan) -> io::Result<SshExit> {
+    let started = Instant::now();
+    log::debug!("ssh runs as a child, so that its result can be recorded");
+    let running = RunningSsh::spawn(ssh)?;
+    plan.begin();
+    let exit = running.wait()?;
+    log::debug!(
+        "ssh ended after {:.1?} with {}",
+        started.elapsed(),
+        exit.status
+    );
+    let outcome = match exit.status.code() {
+        Some(0) if resolved.detaches() => Outcome::Detached,
+        Some(code) if !exit.interrupted => Outcome::Exited(code),
+        _ => Outcome::Interrupted,
+    };
+    app::after(plan, outcome);
+    Ok(exit)
+}
+
+/// Replaces this process with ssh. It returns only if that fails.
+fn become_ssh(ssh: &mut Command, reason: &str) -> ExitCode {
+    log::debug!("ssh takes this process over, because {reason}");
     fail(&anyhow::Error::new(ssh.exec()).context("could not run ssh"))
 }
 
+fn print(text: &str) -> ExitCode {
+    io::stdout()
+        .write_all(text.as_bytes())
+        .or_log("write to stdout");
+    ExitCode::SUCCESS
+}
+
 fn fail(error: &anyhow::Error) -> ExitCode {
-    let _ = writeln!(std::io::stderr(), "hermes-ssh: {error:#}");
+    writeln!(io::stderr(), "hermes-ssh: {error:#}").or_log("report an error");
     ExitCode::from(255)
 }

@@ -1,10 +1,9 @@
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::output;
 use crate::ssh::locate::Client;
-use crate::ssh::masters;
+use crate::ssh::masters::{self, SharedConnection};
 
 /// List or close the connections that the `reuse` setting keeps open
 #[derive(clap::Args)]
@@ -27,27 +26,30 @@ impl Connections {
         if self.close {
             let client = Client::locate()?;
             for master in &masters {
-                let failed = || format!("could not close the connection to {}", master.alias);
-                master.close(&client).with_context(failed)?;
+                master.close(&client).with_context(|| {
+                    format!("could not close the connection to {}", master.alias)
+                })?;
             }
         }
         let state = if self.close { "closed" } else { "open" };
-        let rows = masters.into_iter().map(|master| {
-            let since = master
-                .started
-                .and_then(|time| Timestamp::try_from(time).ok());
-            (
-                master.alias,
-                since.unwrap_or_default(),
-                master.socket.display().to_string(),
-            )
-        });
         if self.json {
-            return output::json_lines(rows.map(|(host, since, socket)| {
-                json!({"host": host, "since": since, "state": state, "socket": socket})
-            }));
+            return output::json_lines(masters.iter().map(|master| json_row(master, state)));
         }
-        let rows = rows.map(|(host, since, _)| [host, output::local_time(since), state.into()]);
+        let rows = masters.iter().map(|master| table_row(master, state));
         output::table(["HOST", "SINCE", "STATE"], rows)
     }
+}
+
+fn json_row(master: &SharedConnection, state: &str) -> Value {
+    json!({
+        "host": master.alias,
+        "since": master.started,
+        "state": state,
+        "socket": master.socket.display().to_string(),
+    })
+}
+
+fn table_row(master: &SharedConnection, state: &str) -> [String; 3] {
+    let since = output::local_time(master.started);
+    [master.alias.clone(), since, state.into()]
 }

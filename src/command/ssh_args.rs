@@ -3,8 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-const BARE_FLAGS: &[u8] = b"1246afgknqstvxACGKMNTVXYy";
-const VALUE_FLAGS: &[u8] = b"bceilmopBDEFIJLOQRSwW";
+const BARE_FLAGS: &[u8] = b"1246afgknqstvxACGKMNTVXYyZ";
+const VALUE_FLAGS: &[u8] = b"bceilmopBDEFIJLOPQRSwW";
+/// Flags with which ssh prints an answer and opens no connection.
+const QUERY_FLAGS: &[u8] = b"GQVZ";
 
 /// One option, however it was bundled or attached.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,15 +39,28 @@ impl CommandLine {
 
     /// Parses `args`. It never fails: judging them is left to ssh.
     pub fn parse_assuming(args: &[OsString], unknown: Unknown) -> Self {
+        Self::parse_with(args, |letter| {
+            VALUE_FLAGS.contains(&letter) || (unknown == Unknown::TakesValue && !is_known(letter))
+        })
+    }
+
+    /// Parses `args` as OpenSSH did before 9.4, when `-P` had no value.
+    pub fn parse_without_tags(args: &[OsString]) -> Self {
+        Self::parse_with(args, |letter| {
+            letter != b'P' && VALUE_FLAGS.contains(&letter)
+        })
+    }
+
+    fn parse_with(args: &[OsString], takes_value: impl Fn(u8) -> bool) -> Self {
         let mut flags = Vec::new();
-        let mut next = read_flags(args, 0, unknown, &mut flags);
+        let mut next = read_flags(args, 0, &takes_value, &mut flags);
         let destination = args.get(next).cloned();
         if destination.is_some() {
             // Options may follow the host, unless `--` stood right before it.
             let terminated = next > 0 && args[next - 1] == "--";
             next += 1;
             if !terminated {
-                next = read_flags(args, next, unknown, &mut flags);
+                next = read_flags(args, next, &takes_value, &mut flags);
             }
         }
         Self {
@@ -62,23 +77,33 @@ impl CommandLine {
 
     /// Every value given to a flag, in order.
     pub fn values(&self, letter: u8) -> impl Iterator<Item = &OsStr> {
-        (self.flags.iter())
+        self.flags
+            .iter()
             .filter(move |flag| flag.letter == letter)
             .filter_map(|flag| flag.value.as_deref())
     }
 
     /// The first value that `-o` gives to `keyword`.
     pub fn option(&self, keyword: &str) -> Option<String> {
-        let is_separator = |c: char| c == '=' || c.is_ascii_whitespace();
-        self.values(b'o').find_map(|option| {
+        for option in self.values(b'o') {
             let option = option.to_string_lossy();
-            let (name, value) = option.trim().split_once(is_separator)?;
-            (name.eq_ignore_ascii_case(keyword))
-                .then(|| value.trim_start_matches(is_separator).to_owned())
-        })
+            if let Some((name, value)) = option.trim().split_once(is_separator)
+                && name.eq_ignore_ascii_case(keyword)
+            {
+                return Some(value.trim_start_matches(is_separator).to_owned());
+            }
+        }
+        None
     }
 
-    /// Whether a flag had to be guessed at. `-P` always is: it has a value since 9.4.
+    /// Whether ssh only prints an answer or instructs a master, and runs nothing on the host.
+    /// `-O proxy` does run a command, through the master.
+    pub fn is_query(&self) -> bool {
+        QUERY_FLAGS.iter().any(|letter| self.has(*letter))
+            || self.values(b'O').any(|request| request != "proxy")
+    }
+
+    /// Whether a flag had to be guessed at.
     pub fn has_unknown_flag(&self) -> bool {
         self.flags.iter().any(|flag| !is_known(flag.letter))
     }
@@ -108,8 +133,16 @@ impl CommandLine {
 
     /// The remote command as ssh sends it: its words, joined by spaces.
     pub fn command(&self) -> Option<OsString> {
-        Some(self.command_words().join(OsStr::new(" "))).filter(|command| !command.is_empty())
+        let command = self.command_words().join(OsStr::new(" "));
+        if command.is_empty() {
+            return None;
+        }
+        Some(command)
     }
+}
+
+fn is_separator(c: char) -> bool {
+    c == '=' || c.is_ascii_whitespace()
 }
 
 fn is_known(letter: u8) -> bool {
@@ -120,7 +153,7 @@ fn is_known(letter: u8) -> bool {
 fn read_flags(
     args: &[OsString],
     mut next: usize,
-    unknown: Unknown,
+    takes_value: &impl Fn(u8) -> bool,
     flags: &mut Vec<Flag>,
 ) -> usize {
     while let Some([b'-', bundle @ ..]) = args.get(next).map(|arg| arg.as_bytes()) {
@@ -132,22 +165,23 @@ fn read_flags(
             break;
         }
         for (index, &letter) in bundle.iter().enumerate() {
-            let takes_value = VALUE_FLAGS.contains(&letter)
-                || (!is_known(letter) && unknown == Unknown::TakesValue);
-            let attached = &bundle[index + 1..];
-            let value = if !takes_value {
-                None
-            } else if attached.is_empty() {
-                let value = args.get(next).cloned();
-                next += usize::from(value.is_some());
-                value
-            } else {
-                Some(OsStr::from_bytes(attached).to_owned())
-            };
-            flags.push(Flag { letter, value });
-            if takes_value {
-                break;
+            if !takes_value(letter) {
+                flags.push(Flag {
+                    letter,
+                    value: None,
+                });
+                continue;
             }
+            let attached = &bundle[index + 1..];
+            let mut value = None;
+            if !attached.is_empty() {
+                value = Some(OsStr::from_bytes(attached).to_owned());
+            } else if let Some(word) = args.get(next) {
+                value = Some(word.clone());
+                next += 1;
+            }
+            flags.push(Flag { letter, value });
+            break;
         }
     }
     next
@@ -173,7 +207,9 @@ mod tests {
             ("ssh://u@h:22/ ls", Some("h"), Some("ls")),
             ("ssh://[::1]:22", Some("::1"), None),
             ("u@fe80::1%eth0 id", Some("fe80::1%eth0"), Some("id")),
-            ("-Z log setup", Some("log"), Some("setup")),
+            ("-j log setup", Some("log"), Some("setup")),
+            ("-P tag h id", Some("h"), Some("id")),
+            ("h -P h id", Some("h"), Some("id")),
             ("-l h", None, None),
             ("-p", None, None),
         ] {
@@ -185,9 +221,20 @@ mod tests {
 
     #[test]
     fn an_unknown_flag_has_two_readings() {
-        let parsed = CommandLine::parse_assuming(&words("-P tag h id"), Unknown::TakesValue);
+        let parsed = CommandLine::parse_assuming(&words("-j value h id"), Unknown::TakesValue);
         assert!(parsed.has_unknown_flag());
         assert_eq!(parsed.host().as_deref(), Some("h"));
+    }
+
+    #[test]
+    fn tells_queries_from_connections() {
+        for query in ["-G h", "-vZ h id", "-V", "-Q kex", "-O check h", "h -Oexit"] {
+            assert!(CommandLine::parse(&words(query)).is_query(), "{query}");
+        }
+        for connection in ["h ls -Z", "-O proxy h id", "-PGOV h", "-P -G h"] {
+            let line = CommandLine::parse(&words(connection));
+            assert!(!line.is_query(), "{connection}");
+        }
     }
 
     #[test]

@@ -14,30 +14,39 @@ use crate::ssh::address;
 use crate::ssh::config_text;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::{Resolved, USERS_CONFIG};
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved, USERS_CONFIG};
+use crate::sys::process;
 
 /// The settings of the host at `endpoint`. It fails where a guess might reach another machine.
 pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resolved>> {
-    let ask = |alias: &str| Resolved::ask(client.command(), &["--", alias].map(OsString::from));
     let host = endpoint.host.to_ascii_lowercase();
     let aliases = likely_aliases(&host);
-    let mut found = (aliases.iter().filter_map(|alias| ask(alias))).filter(|resolved| {
-        resolved.host_name().eq_ignore_ascii_case(&host)
-            && resolved.port() == endpoint.port.to_string()
-    });
+    let mut found = aliases
+        .iter()
+        .filter_map(|alias| ask(client, alias))
+        .filter(|resolved| {
+            resolved.host_name().eq_ignore_ascii_case(&host)
+                && resolved.port() == endpoint.port.to_string()
+        });
     let Some(first) = found.next() else {
-        return Ok(ask(&endpoint.host));
+        return Ok(ask(client, &endpoint.host));
     };
     if let Some(other) = found.find(|other| address::of(other) != address::of(&first)) {
         bail!(
             "could not tell whether {host} means {} or {}, which are reached in different ways; \
-             give this program their own ProxyCommand, or set {}=1 for it",
+             give this program their own ProxyCommand, or set {CLAIMED_VARIABLE}=1 for it",
             first.alias(),
             other.alias(),
-            crate::ssh::resolve::CLAIMED_VARIABLE,
         );
     }
     Ok(Some(first))
+}
+
+fn ask(client: &Client, alias: &str) -> Option<Resolved> {
+    let mut ssh = client.command();
+    // Where `Match exec` cannot run, ssh may show another route than the host's own.
+    ssh.env("SHELL", process::working_shell());
+    Resolved::ask(ssh, &["--", alias].map(OsString::from))
 }
 
 /// The aliases whose `HostName` is `host`, and those that `host` may be made from with `%h`.
@@ -47,8 +56,11 @@ fn likely_aliases(host: &str) -> BTreeSet<String> {
         if keyword == "host" {
             values.retain(|alias| !alias.contains(['*', '?', '!']));
             block = values;
-            let is_part = |alias: &&String| host.contains(&alias.to_ascii_lowercase());
-            aliases.extend(block.iter().filter(is_part).cloned());
+            for alias in &block {
+                if host.contains(&alias.to_ascii_lowercase()) {
+                    aliases.insert(alias.clone());
+                }
+            }
         } else if keyword == "hostname" && values.iter().any(|v| v.eq_ignore_ascii_case(host)) {
             aliases.extend(block.iter().cloned());
         }

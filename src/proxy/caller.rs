@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::io::{self};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
@@ -13,6 +13,7 @@ use nix::sys::socket::{MsgFlags, recv};
 
 use crate::ssh::locate::{BUILTIN_NAME, Client};
 use crate::ssh::resolve::Resolved;
+use crate::sys::debug::OrLog;
 use crate::sys::linux;
 use crate::sys::streams::Streams;
 
@@ -37,20 +38,23 @@ impl Endpoint {
     fn parse(args: &[OsString]) -> Option<Self> {
         let [host, port] = args else { return None };
         let port = port.to_str()?.parse().ok().filter(|port| *port != 0)?;
-        let host = (host.to_str()).filter(|host| !host.is_empty() && !host.starts_with('-'))?;
+        let host = host.to_str()?;
+        if host.is_empty() || host.starts_with('-') {
+            return None;
+        }
         let host = host.trim_matches(['[', ']']).to_owned();
         Some(Self { host, port })
     }
 }
 
 /// How a ProxyCommand was started.
-pub struct Call {
+pub struct Invocation {
     pub endpoint: Option<Endpoint>,
     /// `None` for any other caller.
-    pub parent: Option<Parent>,
+    pub parent: Option<ParentSsh>,
 }
 
-impl Call {
+impl Invocation {
     /// `None` means that `args` are ssh's. For most, that takes no system call.
     pub fn recognise(args: &[OsString]) -> Result<Option<Self>> {
         let declared = args.first().is_some_and(|first| first == "--proxy");
@@ -66,20 +70,27 @@ impl Call {
             return Ok(None);
         }
         let stream = piped_stdin();
-        let parent = stream.as_ref().and_then(Parent::find);
+        let parent = stream.as_ref().and_then(ParentSsh::find);
         let is_proxy = declared || parent.is_some() || (stream.is_some() && greets_as_ssh());
-        Ok(is_proxy.then_some(Self { endpoint, parent }))
+        if !is_proxy {
+            return Ok(None);
+        }
+        log::debug!(
+            "acting as a ProxyCommand for {:?}",
+            parent.as_ref().map(|ssh| &ssh.client)
+        );
+        Ok(Some(Self { endpoint, parent }))
     }
 }
 
 /// The ssh that started us: OpenSSH, or the built-in client, whose connections are claimed.
-pub struct Parent {
+pub struct ParentSsh {
     pub pid: u32,
     pub client: Client,
     pub args: Vec<OsString>,
 }
 
-impl Parent {
+impl ParentSsh {
     fn find(our_stdin: &Metadata) -> Option<Self> {
         let pid = std::os::unix::process::parent_id();
         let program = linux::executable(pid)?;
@@ -88,9 +99,10 @@ impl Parent {
         // A LocalCommand is ssh's child too, but shares its stdin.
         let shares_stdin = fs::metadata(linux::descriptor(pid, 0))
             .is_ok_and(|its| (its.dev(), its.ino()) == (our_stdin.dev(), our_stdin.ino()));
-        let mut line = linux::command_line(pid)
-            .filter(|_| !shares_stdin)?
-            .into_iter();
+        if shares_stdin {
+            return None;
+        }
+        let mut line = linux::command_line(pid)?.into_iter();
         let client = match line.next()? {
             name if name == BUILTIN_NAME => Client::Builtin(program),
             _ if program.ends_with("ssh") => Client::OpenSsh(program),
@@ -98,6 +110,16 @@ impl Parent {
         };
         let args = line.collect();
         Some(Self { pid, client, args })
+    }
+
+    /// With `CanonicalizeHostname yes`, the ProxyCommand from `setup --proxy` keeps this ssh
+    /// from completing the name. Its settings may then differ from the host's own, `resolved`.
+    pub fn settings_before_canonicalising(&self, resolved: &Resolved) -> Option<Resolved> {
+        if resolved.get("canonicalizehostname") != Some("true") {
+            return None;
+        }
+        Resolved::ask_unclaimed(self.client.command(), &self.args)
+            .or_log("get the caller's settings")
     }
 
     pub fn streams(&self) -> Streams {
@@ -108,8 +130,11 @@ impl Parent {
 /// What stdin is, if that is a pipe or a socket.
 pub fn piped_stdin() -> Option<Metadata> {
     let stdin = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
-    let is_stream = |found: &Metadata| found.file_type().is_fifo() || found.file_type().is_socket();
-    stdin.metadata().ok().filter(is_stream)
+    let metadata = stdin.metadata().ok()?;
+    if !metadata.file_type().is_fifo() && !metadata.file_type().is_socket() {
+        return None;
+    }
+    Some(metadata)
 }
 
 /// An SSH client speaks first. Nothing is taken from stdin.

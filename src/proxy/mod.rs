@@ -2,15 +2,15 @@
 //!
 //! A ProxyCommand sees only ciphertext. To add context, [`relay`] ends the
 //! caller's connection here and has a second OpenSSH make the real one.
-//! Otherwise [`copy`] passes the bytes through, and the connection stays end to end.
+//! Otherwise [`pass_through`] passes the bytes through, and the connection stays end to end.
 
 mod aliases;
 mod caller;
-mod copy;
-mod ending;
-mod obstacle;
+mod notice;
+mod pass_through;
 mod relay;
 mod route;
+mod stop;
 mod transport;
 mod trust;
 
@@ -21,89 +21,126 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use wildmatch::WildMatch;
 
 use crate::app::{self, Caller, LocalState, Plan, Request};
 use crate::context::wire;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
-use crate::sys::{self, linux, signals};
-use caller::{Call, Endpoint, Parent};
+use crate::sys::debug::OrLog;
+use crate::sys::{self, linux, process, signals};
+use caller::{Endpoint, Invocation, ParentSsh};
 use relay::Relay;
-use route::Route;
+use route::ServerRoute;
 
 /// The size of the pipes to the caller, and of one read from either side.
-const BATCH: usize = 256 * 1024;
+const BUFFER_SIZE: usize = 256 * 1024;
 const NO_HOST: &str = "could not tell which host this connection is for; \
     in ssh_config, add `%h %p`: ProxyCommand hermes-ssh --proxy %h %p";
 
 /// Acts as a ProxyCommand, if that is how this process was started.
 pub fn run_if_asked(args: &[OsString]) -> Option<ExitCode> {
-    let served = Call::recognise(args).transpose()?.and_then(serve);
-    Some(served.unwrap_or_else(|error| {
-        let reason = format!("hermes-ssh: {error:#}");
-        let _ = writeln!(std::io::stderr(), "{reason}");
-        copy::refuse(&reason);
-        ExitCode::from(255)
-    }))
+    let served = Invocation::recognise(args).transpose()?.and_then(serve);
+    Some(served.unwrap_or_else(|error| fail(&error)))
 }
 
-fn serve(call: Call) -> Result<ExitCode> {
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let reason = format!("hermes-ssh: {error:#}");
+    writeln!(std::io::stderr(), "{reason}").or_log("report an error");
+    pass_through::refuse(&reason);
+    ExitCode::from(255)
+}
+
+fn serve(invocation: Invocation) -> Result<ExitCode> {
     signals::reset(Signal::SIGCHLD);
     signals::survive_file_size_limit();
-    linux::widen_pipe(std::io::stdin().as_fd(), BATCH as i32);
-    linux::widen_pipe(std::io::stdout().as_fd(), BATCH as i32);
-    let understood = call.parent.and_then(|parent| {
-        let caller = Caller::new(sys::env, parent.streams());
-        let gather = || (!caller.wants_plain_ssh).then(|| LocalState::load(caller));
-        let (resolved, state) =
-            Resolved::ask_during(parent.client.command(), &parent.args, gather)?;
-        let plan = state.map(|state| app::before(state, Request::Connection(&resolved)));
-        Some((parent, resolved, plan))
-    });
-    match understood {
-        Some((parent, resolved, plan)) => serve_openssh(&parent, &resolved, plan, call.endpoint),
-        None => serve_another_program(call.endpoint.context(NO_HOST)?),
+    linux::widen_pipe(std::io::stdin().as_fd(), BUFFER_SIZE as i32);
+    linux::widen_pipe(std::io::stdout().as_fd(), BUFFER_SIZE as i32);
+    if let Some(parent) = &invocation.parent
+        && let Some((resolved, plan)) = plan_for(parent)
+    {
+        return serve_openssh(parent, &resolved, plan, invocation.endpoint);
     }
+    serve_another_program(invocation.endpoint.context(NO_HOST)?)
+}
+
+/// There is no plan if hermes-ssh is off, or already has this connection.
+fn plan_for(parent: &ParentSsh) -> Option<(Resolved, Option<Plan>)> {
+    let caller = Caller::new(sys::env, parent.streams());
+    let ssh = parent.client.command();
+    if caller.wants_plain_ssh {
+        log::debug!("hermes-ssh is off, or already has this connection");
+        return Some((Resolved::ask(ssh, &parent.args)?, None));
+    }
+    let (resolved, state) = Resolved::ask_during(ssh, &parent.args, || LocalState::load(caller))?;
+    let plan = app::before(state, Request::Connection(&resolved));
+    Some((resolved, Some(plan)))
 }
 
 fn serve_openssh(
-    parent: &Parent,
+    parent: &ParentSsh,
     resolved: &Resolved,
-    mut plan: Option<Plan>,
+    plan: Option<Plan>,
     named: Option<Endpoint>,
 ) -> Result<ExitCode> {
+    let uncanonicalised = parent.settings_before_canonicalising(resolved);
+    let callers_settings = uncanonicalised.as_ref().unwrap_or(resolved);
     let has_context = plan
         .as_ref()
         .is_some_and(|plan| !plan.delivery.variables.is_empty());
-    if let Some(planned) = plan.take_if(|_| has_context || would_send_stale_context(resolved)) {
-        match Relay::prepare(parent, resolved, named.as_ref()) {
-            Ok(relay) => return relay.run(planned),
-            Err(obstacle) if has_context => obstacle::say_once(&obstacle, parent, resolved),
-            Err(_) => {}
+    let reason_to_relay = if has_context {
+        Some("there is context to add")
+    } else if plan.is_some() && would_send_stale_context(resolved) {
+        Some("ssh would send an earlier hop's context")
+    } else if callers_settings.host_name() != resolved.host_name() {
+        Some("only a second ssh can use the canonical name's user and host key")
+    } else {
+        None
+    };
+    let plan = plan.unwrap_or_default();
+    if let Some(reason) = reason_to_relay {
+        match Relay::prepare(parent, callers_settings, resolved, named.as_ref()) {
+            Ok(relay) => {
+                log::debug!("the connection is relayed, because {reason}");
+                return relay.run(plan);
+            }
+            Err(obstacle) => {
+                log::debug!("the connection is passed through, because {obstacle:#}");
+                if has_context {
+                    notice::say_once(&obstacle, parent, callers_settings);
+                }
+            }
         }
-        plan = Some(planned);
+    } else {
+        log::debug!("the connection is passed through, because there is nothing to add");
     }
     // ssh leaves CanonicalizeHostname to its ProxyCommand.
-    let endpoint = match named.filter(|_| !resolved.is_on("canonicalizehostname")) {
-        Some(endpoint) => endpoint,
-        None => Endpoint::of(resolved)?,
+    let endpoint = match named {
+        Some(endpoint) if !resolved.is_on("canonicalizehostname") => endpoint,
+        _ => Endpoint::of(resolved)?,
     };
-    let route = Route::of(&parent.client, resolved, &endpoint);
-    copy::run(route, &endpoint, Some(resolved), plan)
+    let route = ServerRoute::of(&parent.client, resolved, &endpoint);
+    pass_through::run(route, &endpoint, Some(callers_settings), plan)
 }
 
 fn serve_another_program(endpoint: Endpoint) -> Result<ExitCode> {
+    log::debug!("the connection is passed through, because its caller's settings are unknown");
     let client = Client::locate()?;
-    let resolved = aliases::settings_for(&client, &endpoint)?;
-    let route = (resolved.as_ref()).map_or(Route::Direct, |r| Route::of(&client, r, &endpoint));
-    copy::run(route, &endpoint, None, None)
+    let mut route = match aliases::settings_for(&client, &endpoint)? {
+        Some(resolved) => ServerRoute::of(&client, &resolved, &endpoint),
+        None => ServerRoute::Direct,
+    };
+    // Such a program needs no shell of its own, but ssh does.
+    if let ServerRoute::Through(command) = &mut route {
+        command.env("SHELL", process::working_shell());
+    }
+    pass_through::run(route, &endpoint, None, Plan::default())
 }
 
 /// Whether the caller inherited an earlier hop's variables, and its `SendEnv`
 /// names them. Only the relay can hold them back.
 fn would_send_stale_context(resolved: &Resolved) -> bool {
-    let is_sent = |name| (resolved.all("sendenv")).any(|sent| WildMatch::new(sent).matches(name));
-    let mut inherited = (wire::VARIABLES.into_iter()).filter(|name| sys::env_os(name).is_some());
-    resolved.opens_session() && inherited.any(is_sent)
+    resolved.opens_session()
+        && wire::VARIABLES
+            .iter()
+            .any(|name| sys::env_os(name).is_some() && resolved.sends(name))
 }

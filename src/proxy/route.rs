@@ -5,34 +5,35 @@ use std::process::Command;
 use super::caller::Endpoint;
 use crate::ssh::address;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::CLAIMED_VARIABLE;
-use crate::ssh::resolve::Resolved;
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
 use crate::sys;
 
-pub enum Route {
+pub enum ServerRoute {
     Direct,
     /// The host's own ProxyJump or ProxyCommand.
     Through(Box<Command>),
 }
 
-impl Route {
+impl ServerRoute {
     pub fn of(client: &Client, resolved: &Resolved, endpoint: &Endpoint) -> Self {
         // A claimed ssh has seen the host's own route, and chose us all the same.
         // So a ProxyCommand that leads back here cannot go round for ever.
         if sys::env_os(CLAIMED_VARIABLE).is_some() {
             return Self::Direct;
         }
-        let mut command = match (resolved.get("proxyjump"), own_command(resolved)) {
-            (Some(hops), _) => jump(
+        let mut command = if let Some(hops) = resolved.get("proxyjump") {
+            log::debug!("the route is the host's ProxyJump, {hops}");
+            jump(
                 client,
                 resolved,
                 &expand(hops, resolved, endpoint),
                 endpoint,
-            ),
-            (None, Some(line)) => {
-                sys::process::shell(&format!("exec {}", expand(line, resolved, endpoint)))
-            }
-            (None, None) => return Self::Direct,
+            )
+        } else if let Some(line) = own_command(resolved) {
+            log::debug!("the route is the host's own ProxyCommand");
+            sys::process::shell(&format!("exec {}", expand(line, resolved, endpoint)))
+        } else {
+            return Self::Direct;
         };
         command.env(CLAIMED_VARIABLE, "1");
         Self::Through(Box::new(command))
@@ -41,7 +42,9 @@ impl Route {
 
 /// The host's ProxyCommand, unless that is hermes-ssh.
 pub fn own_command(resolved: &Resolved) -> Option<&str> {
-    (resolved.get("proxycommand")).filter(|command| !address::is_ours(command))
+    resolved
+        .get("proxycommand")
+        .filter(|command| !address::is_ours(command))
 }
 
 fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -> Command {
@@ -53,19 +56,20 @@ fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -
     if let Some(file) = resolved.line.values(b'F').last() {
         ssh.arg("-F").arg(file);
     }
-    ssh.args(
-        resolved
-            .line
-            .flags
-            .iter()
-            .filter_map(|flag| (flag.letter == b'v').then_some("-v")),
-    );
+    for flag in &resolved.line.flags {
+        if flag.letter == b'v' {
+            ssh.arg("-v");
+        }
+    }
     ssh.arg(format!("-W[{}]:{}", endpoint.host, endpoint.port));
     // `ssh -G` writes the last hop as [USER@]HOST[:PORT], and an address in brackets.
-    let has_port = |(_, port): &(&str, &str)| port.parse::<u16>().is_ok();
-    let port = last.rsplit_once(':').filter(has_port);
-    ssh.args(port.map(|(_, port)| format!("-p{port}")));
-    let destination = port.map_or(last, |(destination, _)| destination);
+    let mut destination = last;
+    if let Some((host, port)) = last.rsplit_once(':')
+        && port.parse::<u16>().is_ok()
+    {
+        ssh.arg(format!("-p{port}"));
+        destination = host;
+    }
     ssh.arg("--").arg(destination.replace(['[', ']'], ""));
     ssh
 }

@@ -2,7 +2,7 @@
 //!
 //! A key made for this connection is certified by a second one, which is then
 //! destroyed. The second's public half stands in `known_hosts2` as the host's
-//! authority until the caller has looked. A line left behind vouches for nothing.
+//! authority until the caller has looked. No key exists for a line that is left behind.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use russh::keys::{Algorithm, PrivateKey};
 use super::transport::HostKey;
 use crate::ssh::keys::expand_tilde;
 use crate::ssh::resolve::Resolved;
+use crate::sys::debug::OrLog;
 use crate::sys::{self, files, process};
 
 /// ssh reads this file by default, and adds keys only to the first of its files.
@@ -26,14 +27,14 @@ const OWN_FILE: &str = " own-file";
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Our line in the file. It is taken out when this is dropped.
-pub struct Voucher {
+pub struct TrustLine {
     file: PathBuf,
     line: String,
 }
 
 /// Makes a host key that the ssh with process id `caller` accepts for this host.
 /// Fails with words that follow "because".
-pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, Voucher)> {
+pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, TrustLine)> {
     for (keyword, needed) in [
         ("HostKeyAlgorithms", HostKey::ALGORITHM),
         ("CASignatureAlgorithms", Algorithm::Ed25519.as_str()),
@@ -46,9 +47,10 @@ pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, Voucher)>
         .context("UserKnownHostsFile does not name ~/.ssh/known_hosts2 after its first file")?;
     let alias = resolved.all("hostkeyalias").next();
     let principal = alias.unwrap_or(resolved.host_name());
-    let is_literal = |c: char| c.is_ascii_graphic() && !"*?!,#|".contains(c);
     ensure!(
-        principal.chars().all(is_literal),
+        principal
+            .chars()
+            .all(|c| c.is_ascii_graphic() && !"*?!,#|".contains(c)),
         "its name reads as a pattern"
     );
     let name = match (alias, resolved.port()) {
@@ -59,8 +61,8 @@ pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, Voucher)>
     let mut random = rand::rng();
     let authority = PrivateKey::random(&mut random, Algorithm::Ed25519)?;
     let key = PrivateKey::random(&mut random, Algorithm::Ed25519)?;
-    let for_ever = i64::MAX.cast_unsigned();
-    let mut request = Builder::new_with_random_nonce(&mut random, &key, 0, for_ever)?;
+    let valid_until = i64::MAX.cast_unsigned();
+    let mut request = Builder::new_with_random_nonce(&mut random, &key, 0, valid_until)?;
     request.cert_type(CertType::Host)?.key_id("hermes-ssh")?;
     request.valid_principal(principal)?;
     let certificate = request.sign(&authority)?.to_bytes()?;
@@ -68,31 +70,43 @@ pub fn establish(resolved: &Resolved, caller: u32) -> Result<(HostKey, Voucher)>
     let public = authority.public_key().to_openssh()?;
     let owner = format!("{}:{}", sys::short_host_name(), process::token(caller));
     let line = format!("@cert-authority {name} {public}{MARK}{owner}");
-    let voucher = Voucher { file, line };
-    (voucher.add()).with_context(|| format!("{} cannot be written", voucher.file.display()))?;
-    Ok((HostKey { key, certificate }, voucher))
+    let trust_line = TrustLine { file, line };
+    trust_line
+        .add()
+        .with_context(|| format!("{} cannot be written", trust_line.file.display()))?;
+    Ok((HostKey { key, certificate }, trust_line))
 }
 
-/// `ssh -G` joins the names with spaces, which a name may hold too.
 fn second_file(names: &str) -> Option<PathBuf> {
-    let starts: Vec<_> = (names.match_indices(' ').map(|(at, _)| at + 1))
-        .filter(|start| names[*start..].starts_with(['/', '~']))
-        .collect();
-    let ends = starts.iter().map(|start| start - 1).chain([names.len()]);
-    let mut files =
-        ([0].iter().chain(&starts).zip(ends)).map(|(start, end)| expand_tilde(&names[*start..end]));
-    let real = |file: &Path| fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
-    let first = real(&files.next()?);
+    let mut files = split_paths(names).into_iter().map(expand_tilde);
+    let first = real_path(&files.next()?);
     files.find(|file| {
         let is_usable = file.is_file() || !file.exists();
-        file.ends_with(FILE_NAME) && is_usable && real(file) != first
+        file.ends_with(FILE_NAME) && is_usable && real_path(file) != first
     })
 }
 
-impl Voucher {
+/// `ssh -G` joins the names with spaces, which a name may hold too.
+fn split_paths(names: &str) -> Vec<&str> {
+    let (mut paths, mut start) = (Vec::new(), 0);
+    for (space, _) in names.match_indices(' ') {
+        if names[space + 1..].starts_with(['/', '~']) {
+            paths.push(&names[start..space]);
+            start = space + 1;
+        }
+    }
+    paths.push(&names[start..]);
+    paths
+}
+
+fn real_path(file: &Path) -> PathBuf {
+    fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())
+}
+
+impl TrustLine {
     fn add(&self) -> io::Result<()> {
         let _lock = self.lock()?;
-        let rest = self.sweep()?;
+        let rest = self.remove_unused_lines()?;
         let is_own_file = fs::symlink_metadata(&self.file).is_err() || is_own_file(&rest);
         let start = if rest.last().is_none_or(|end| *end == b'\n') {
             ""
@@ -121,14 +135,17 @@ impl Voucher {
 
     /// Takes out this line and those whose ssh has ended, and returns the rest.
     /// A reader finds every other line whole, whenever it looks.
-    fn sweep(&self) -> io::Result<Vec<u8>> {
+    fn remove_unused_lines(&self) -> io::Result<Vec<u8>> {
         let before = match fs::read(&self.file) {
             Err(error) if files::is_missing(&error) => return Ok(Vec::new()),
             read => read?,
         };
-        let is_kept = |line: &&[u8]| !line.starts_with(self.line.as_bytes()) && !is_abandoned(line);
-        let lines = before.split_inclusive(|byte| *byte == b'\n');
-        let rest = lines.filter(is_kept).collect::<Vec<_>>().concat();
+        let mut rest = Vec::new();
+        for line in before.split_inclusive(|byte| *byte == b'\n') {
+            if !line.starts_with(self.line.as_bytes()) && !is_abandoned(line) {
+                rest.extend_from_slice(line);
+            }
+        }
         if rest.is_empty() && is_own_file(&before) {
             fs::remove_file(&self.file)?;
         } else if !before.starts_with(&rest) {
@@ -141,15 +158,18 @@ impl Voucher {
     }
 }
 
-impl Drop for Voucher {
+impl Drop for TrustLine {
     fn drop(&mut self) {
-        // If this fails, the next connection sweeps the line up.
-        let _ = self.lock().and_then(|_lock| self.sweep());
+        // If this fails, the next connection removes the line.
+        let removed = self.lock().and_then(|_lock| self.remove_unused_lines());
+        removed.or_log("remove our line from known_hosts2");
     }
 }
 
 fn is_own_file(content: &[u8]) -> bool {
-    (String::from_utf8_lossy(content).lines()).any(|l| l.contains(MARK) && l.ends_with(OWN_FILE))
+    String::from_utf8_lossy(content)
+        .lines()
+        .any(|line| line.contains(MARK) && line.ends_with(OWN_FILE))
 }
 
 /// In a home that machines share, each can judge only its own lines.

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::keys::expand_tilde;
+use crate::sys::debug::OrLog;
 use crate::sys::files;
 
 /// OpenSSH's own limit on nested `Include`s.
-const DEEPEST_INCLUDE: usize = 16;
+const INCLUDE_LIMIT: usize = 16;
 
 /// Each keyword in lower case with its values, and included files in their place.
 pub fn read(file: &Path) -> Vec<(String, Vec<String>)> {
@@ -16,12 +17,15 @@ pub fn read(file: &Path) -> Vec<(String, Vec<String>)> {
     } else {
         "~/.ssh"
     };
-    gather(file, base, DEEPEST_INCLUDE, &mut lines);
+    read_into(file, base, INCLUDE_LIMIT, &mut lines);
     lines
 }
 
-fn gather(file: &Path, base: &str, depth_left: usize, lines: &mut Vec<(String, Vec<String>)>) {
-    let text = files::read_text(file).ok().flatten().unwrap_or_default();
+fn read_into(file: &Path, base: &str, depth_left: usize, lines: &mut Vec<(String, Vec<String>)>) {
+    let text = files::read_text(file)
+        .or_log("read an ssh_config file")
+        .flatten()
+        .unwrap_or_default();
     for line in text.lines() {
         let (keyword, rest) = line.trim().split_once(is_separator).unwrap_or_default();
         let values = shlex::split(rest.trim_start_matches(is_separator)).unwrap_or_default();
@@ -38,7 +42,7 @@ fn gather(file: &Path, base: &str, depth_left: usize, lines: &mut Vec<(String, V
             let pattern = expand_tilde(base).join(expand_tilde(pattern));
             let paths = glob::glob(&pattern.to_string_lossy()).into_iter().flatten();
             for path in paths.flatten() {
-                gather(&path, base, depth_left - 1, lines);
+                read_into(&path, base, depth_left - 1, lines);
                 lines.push(block.clone());
             }
         }

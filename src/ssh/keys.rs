@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::resolve::Resolved;
 use crate::sys;
+use crate::sys::debug::OrLog;
 
 const AGENT_TIMEOUT: Duration = Duration::from_millis(100);
 const REQUEST_IDENTITIES: [u8; 5] = [0, 0, 0, 1, 11];
@@ -35,13 +36,7 @@ impl Keys {
             .chain(resolved.all("certificatefile"));
         let providers = resolved.get("pkcs11provider").map(str::to_owned);
         let files: Vec<_> = named.filter_map(file_hash).chain(providers).collect();
-        let socket = match resolved.all("identityagent").next() {
-            _ if resolved.is_on("identitiesonly") => None,
-            Some("none") => None,
-            None | Some("SSH_AUTH_SOCK") => sys::env("SSH_AUTH_SOCK"),
-            Some(named) => named.strip_prefix('$').map_or(Some(named.into()), sys::env),
-        };
-        let mut agent = socket
+        let mut agent = agent_socket(resolved)
             .and_then(|path| agent_hashes(&path))
             .unwrap_or_default();
         agent.retain(|key| !files.contains(key));
@@ -54,14 +49,36 @@ impl Keys {
     }
 }
 
+/// The agent whose keys would be offered.
+fn agent_socket(resolved: &Resolved) -> Option<String> {
+    if resolved.is_on("identitiesonly") {
+        return None;
+    }
+    match resolved.all("identityagent").next() {
+        Some("none") => None,
+        None | Some("SSH_AUTH_SOCK") => sys::env("SSH_AUTH_SOCK"),
+        Some(named) => socket_named(named),
+    }
+}
+
+/// Reads the value of `IdentityAgent` or `ForwardAgent`: a path, or `$VARIABLE`.
+pub fn socket_named(name: &str) -> Option<String> {
+    match name.strip_prefix('$') {
+        Some(variable) => sys::env(variable),
+        None => Some(name.to_owned()),
+    }
+}
+
 /// Expands `~/` as OpenSSH does: by the password file, not by `$HOME`.
 pub fn expand_tilde(path: &str) -> PathBuf {
     static HOME: LazyLock<Option<PathBuf>> =
         LazyLock::new(|| Some(User::from_uid(getuid()).ok()??.dir));
-    let in_home = |rest| Some(HOME.as_ref()?.join(rest));
-    path.strip_prefix("~/")
-        .and_then(in_home)
-        .unwrap_or_else(|| path.into())
+    if let Some(rest) = path.strip_prefix("~/")
+        && let Some(home) = &*HOME
+    {
+        return home.join(rest);
+    }
+    path.into()
 }
 
 fn file_hash(name: &str) -> Option<String> {
@@ -70,24 +87,29 @@ fn file_hash(name: &str) -> Option<String> {
         return Some(sys::short_hash(name.as_bytes()));
     }
     let file = fs::metadata(expand_tilde(name)).ok()?;
-    let public = fs::read_to_string(expand_tilde(&format!(
-        "{}.pub",
-        name.trim_end_matches(".pub")
-    )));
-    let blob = public.ok().and_then(|line| {
-        let encoded = line.split_whitespace().nth(1)?;
-        data_encoding::BASE64.decode(encoded.as_bytes()).ok()
-    });
-    let stamp = || format!("{name} {} {:?}", file.len(), file.modified().ok()).into_bytes();
-    Some(sys::short_hash(&blob.unwrap_or_else(stamp)))
+    if let Some(key) = public_key(name) {
+        return Some(sys::short_hash(&key));
+    }
+    let stamp = format!("{name} {} {:?}", file.len(), file.modified().ok());
+    Some(sys::short_hash(stamp.as_bytes()))
+}
+
+/// The key in the `.pub` file that belongs to `name`.
+fn public_key(name: &str) -> Option<Vec<u8>> {
+    let path = expand_tilde(&format!("{}.pub", name.trim_end_matches(".pub")));
+    let line = fs::read_to_string(path).ok()?;
+    let encoded = line.split_whitespace().nth(1)?;
+    data_encoding::BASE64.decode(encoded.as_bytes()).ok()
 }
 
 fn agent_hashes(socket: &str) -> Option<Vec<String>> {
-    let mut agent = UnixStream::connect(expand_tilde(socket)).ok()?;
+    let mut agent = UnixStream::connect(expand_tilde(socket)).or_log("reach the ssh agent")?;
     agent.set_read_timeout(Some(AGENT_TIMEOUT)).ok()?;
     agent.write_all(&REQUEST_IDENTITIES).ok()?;
     let (mut length, mut answer) = ([0; 4], Vec::new());
-    agent.read_exact(&mut length).ok()?;
+    agent
+        .read_exact(&mut length)
+        .or_log("list the ssh agent's keys")?;
     agent
         .take(u32::from_be_bytes(length).into())
         .read_to_end(&mut answer)
@@ -95,12 +117,16 @@ fn agent_hashes(socket: &str) -> Option<Vec<String>> {
 
     let mut rest = answer.strip_prefix(&[IDENTITIES_ANSWER])?;
     let count = rest.try_get_u32().ok()?;
-    let mut string = || {
-        let length = rest.try_get_u32().ok()? as usize;
-        rest.split_off(..length)
-    };
-    // Each key is followed by its comment.
-    (0..count)
-        .map(|_| Some(sys::short_hash(string().zip(string())?.0)))
-        .collect()
+    let mut hashes = Vec::new();
+    for _ in 0..count {
+        let key = take_string(&mut rest)?;
+        let _comment = take_string(&mut rest)?;
+        hashes.push(sys::short_hash(key));
+    }
+    Some(hashes)
+}
+
+fn take_string<'a>(message: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = message.try_get_u32().ok()? as usize;
+    message.split_off(..length)
 }

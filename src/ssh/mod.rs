@@ -3,9 +3,12 @@
 pub mod address;
 pub mod config_hosts;
 pub mod config_text;
+mod held_stderr;
 pub mod keys;
 pub mod locate;
 pub mod masters;
 pub mod resolve;
+pub mod shell;
+pub mod socket;
 pub mod supervise;
 pub mod tcp;

@@ -3,9 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
+use anyhow::{Context, Result, ensure};
+use wildmatch::WildMatch;
+
+use super::held_stderr;
 use super::keys::expand_tilde;
 use crate::command::ssh_args::{CommandLine, Unknown};
+use crate::sys::debug::OrLog;
 
 /// Set for ssh by whichever of our programs has taken the connection on, so that no other does.
 pub const CLAIMED_VARIABLE: &str = "HERMES_SSH_CLAIMED";
@@ -40,39 +46,71 @@ impl Resolved {
         args: &[OsString],
         work: impl FnOnce() -> T,
     ) -> Option<(Self, T)> {
-        let line = CommandLine::parse(args);
-        // That one reading is the real connection's.
-        if line.values(b'F').any(is_read_once) {
-            return None;
-        }
         // Unclaimed, the block from `setup --proxy` would hide the host's own bastion.
-        ssh.arg("-G").args(args).env(CLAIMED_VARIABLE, "1");
-        ssh.stdin(Stdio::null()).stderr(Stdio::null());
-        let asked = ssh.stdout(Stdio::piped()).spawn().ok()?;
-        let done = work();
-        let output = asked.wait_with_output().ok();
-        let output = output.filter(|output| output.status.success())?;
-        let config = String::from_utf8_lossy(&output.stdout).into_owned();
-        Some((Self::from_output(line, config)?, done))
+        ssh.env(CLAIMED_VARIABLE, "1");
+        Self::run(ssh, args, work).or_log("get the connection's settings")
     }
 
-    /// Pairs a command line with its `-G` output, which settles how to read unknown flags.
-    fn from_output(line: CommandLine, config: String) -> Option<Self> {
-        let mut resolved = Self { line, config };
-        resolved.get("hostname")?;
-        if resolved.line.has_unknown_flag() {
-            let host = resolved.get("host")?.to_owned();
-            resolved.line = [Unknown::IsBare, Unknown::TakesValue]
-                .map(|unknown| CommandLine::parse_assuming(&resolved.line.args, unknown))
-                .into_iter()
-                .find(|line| line.host().is_some_and(|h| h.eq_ignore_ascii_case(&host)))?;
+    /// The settings as an ssh that the user started sees them, with the block from `setup --proxy`.
+    pub fn ask_unclaimed(ssh: Command, args: &[OsString]) -> Result<Self> {
+        Ok(Self::run(ssh, args, || ())?.0)
+    }
+
+    fn run<T>(mut ssh: Command, args: &[OsString], work: impl FnOnce() -> T) -> Result<(Self, T)> {
+        let line = CommandLine::parse(args);
+        for reading in [&line, &CommandLine::parse_without_tags(args)] {
+            ensure!(
+                !reading.values(b'F').any(is_read_once),
+                "-F names a pipe, and its one reading is the real connection's"
+            );
         }
-        resolved.line.destination.is_some().then_some(resolved)
+        let started = Instant::now();
+        ssh.arg("-G").args(args);
+        ssh.stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let child = ssh.spawn().context("could not run ssh -G")?;
+        let done = work();
+        let (status, output) = held_stderr::wait_with_output(child)?;
+        ensure!(status.success(), "ssh -G ended with {status}");
+        let config = String::from_utf8_lossy(&output).into_owned();
+        let mut resolved = Self { line, config };
+        ensure!(resolved.get("hostname").is_some(), "ssh -G named no host");
+        resolved
+            .correct_line()
+            .context("could not find the host on the command line")?;
+        log::debug!(
+            "ssh -G took {:.1?}: {} is user {} on {} port {}",
+            started.elapsed(),
+            resolved.alias(),
+            resolved.user(),
+            resolved.host_name(),
+            resolved.port()
+        );
+        Ok((resolved, done))
+    }
+
+    /// Where releases of ssh read a command line differently, the output shows which way this one does.
+    fn correct_line(&mut self) -> Option<()> {
+        let args = &self.line.args;
+        if self.line.has(b'P') && self.all("tag").next().is_none() {
+            self.line = CommandLine::parse_without_tags(args);
+        } else if self.line.has_unknown_flag() {
+            let host = self.get("host")?;
+            self.line = [Unknown::IsBare, Unknown::TakesValue]
+                .map(|unknown| CommandLine::parse_assuming(args, unknown))
+                .into_iter()
+                .find(|line| line.host().is_some_and(|h| h.eq_ignore_ascii_case(host)))?;
+        }
+        self.line.destination.as_ref()?;
+        Some(())
     }
 
     /// Every value of a lower-case keyword.
     pub fn all(&self, keyword: &str) -> impl Iterator<Item = &str> {
-        (self.config.lines()).filter_map(move |line| line.strip_prefix(keyword)?.strip_prefix(' '))
+        self.config
+            .lines()
+            .filter_map(move |line| line.strip_prefix(keyword)?.strip_prefix(' '))
     }
 
     /// A keyword's first value, unless that is `none`.
@@ -82,7 +120,19 @@ impl Resolved {
 
     /// Whether a keyword is set to anything but no.
     pub fn is_on(&self, keyword: &str) -> bool {
-        (self.get(keyword)).is_some_and(|value| !matches!(value, "no" | "false"))
+        self.get(keyword)
+            .is_some_and(|value| !matches!(value, "no" | "false"))
+    }
+
+    /// Whether `SendEnv` names `variable`.
+    pub fn sends(&self, variable: &str) -> bool {
+        self.all("sendenv")
+            .any(|pattern| WildMatch::new(pattern).matches(variable))
+    }
+
+    /// Whether ssh becomes a master that goes on in the background.
+    pub fn persists(&self) -> bool {
+        self.is_on("controlmaster") && self.is_on("controlpath") && self.is_on("controlpersist")
     }
 
     /// The host as the user typed it.
@@ -104,9 +154,10 @@ impl Resolved {
 
     /// The remote command, from the command line or from `RemoteCommand`.
     pub fn command(&self) -> Option<String> {
-        let typed = self.line.command();
-        let typed = typed.map(|command| command.to_string_lossy().into_owned());
-        typed.or_else(|| self.get("remotecommand").map(str::to_owned))
+        match self.line.command() {
+            Some(typed) => Some(typed.to_string_lossy().into_owned()),
+            None => self.get("remotecommand").map(str::to_owned),
+        }
     }
 
     /// Whether a shell, a command or a subsystem runs at the other end.
@@ -157,8 +208,13 @@ impl Resolved {
 
     /// The ControlPath on the command line: the sign that a program is driving ssh.
     pub fn driver_socket(&self) -> Option<String> {
-        let flag = self.line.values(b'S').next();
-        let flag = flag.map(|path| path.to_string_lossy().into_owned());
-        (flag.or_else(|| self.line.option("ControlPath"))).filter(|path| path != "none")
+        let path = match self.line.values(b'S').next() {
+            Some(path) => path.to_string_lossy().into_owned(),
+            None => self.line.option("ControlPath")?,
+        };
+        if path == "none" {
+            return None;
+        }
+        Some(path)
     }
 }

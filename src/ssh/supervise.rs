@@ -9,25 +9,26 @@ use nix::sys::signal::kill;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
+use crate::sys::debug::OrLog;
 use crate::sys::{process, signals};
 
 const ENDING: [Signal; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 const OTHERS: [Signal; 6] = [SIGCHLD, SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU];
 
 /// A running ssh. It shares our process group, and with it the terminal.
-pub struct Child {
+pub struct RunningSsh {
     pid: Pid,
     events: signals::Events,
 }
 
 /// How ssh ended.
-pub struct Ending {
+pub struct SshExit {
     pub status: ExitStatus,
     /// A signal ended it. ssh catches most, and then exits with 255.
     pub interrupted: bool,
 }
 
-impl Child {
+impl RunningSsh {
     /// Starts ssh and hands stdin and stdout over to it. Call it while the
     /// process has one thread.
     pub fn spawn(mut ssh: Command) -> io::Result<Self> {
@@ -40,7 +41,7 @@ impl Child {
     }
 
     /// Passes signals on, and stops whenever ssh stops, until ssh ends.
-    pub fn wait(self) -> io::Result<Ending> {
+    pub fn wait(self) -> io::Result<SshExit> {
         let mut signalled = false;
         loop {
             let flags = WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED;
@@ -50,7 +51,7 @@ impl Child {
                 // SIGSTOP aimed at ssh alone is undone by a SIGCONT aimed at ssh alone.
                 WaitStatus::Stopped(_, signal) if signal != SIGSTOP => {
                     signals::stop_by(signal);
-                    let _ = kill(self.pid, SIGCONT);
+                    kill(self.pid, SIGCONT).or_log("continue ssh");
                     continue;
                 }
                 _ => {
@@ -58,13 +59,13 @@ impl Child {
                     signalled |= ENDING.contains(&signal);
                     // One from the terminal has reached ssh already; twice does no harm.
                     if signal != SIGCHLD {
-                        let _ = kill(self.pid, signal);
+                        kill(self.pid, signal).or_log("pass a signal on to ssh");
                     }
                     continue;
                 }
             };
             let status = ExitStatus::from_raw(raw);
-            return Ok(Ending {
+            return Ok(SshExit {
                 status,
                 interrupted,
             });

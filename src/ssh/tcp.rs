@@ -4,9 +4,10 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use nix::errno::Errno;
 use nix::ifaddrs::getifaddrs;
+use nix::sys::socket::SockaddrStorage;
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
@@ -23,14 +24,13 @@ pub struct Dialer<'a> {
 impl<'a> Dialer<'a> {
     /// `setting` gives a keyword's value as `ssh -G` would. It is asked in the manual's spelling.
     pub fn new(setting: impl Fn(&str) -> Option<&'a str>) -> Self {
-        let number = |keyword| setting(keyword)?.parse().ok().filter(|number| *number > 0);
         Self {
             family: setting("AddressFamily"),
             own_address: setting("BindAddress"),
             own_interface: setting("BindInterface"),
             keepalive: !matches!(setting("TCPKeepAlive"), Some("no" | "false")),
-            attempts: number("ConnectionAttempts").unwrap_or(1),
-            timeout: number("ConnectTimeout").map_or(Duration::MAX, Duration::from_secs),
+            attempts: positive(setting("ConnectionAttempts")).unwrap_or(1),
+            timeout: positive(setting("ConnectTimeout")).map_or(Duration::MAX, Duration::from_secs),
         }
     }
 
@@ -45,11 +45,10 @@ impl<'a> Dialer<'a> {
 
     /// Tries each of the host's addresses in turn. The error is a line for the user.
     pub async fn connect(&self, host: &str, port: u16) -> Result<TcpStream> {
-        let unresolved = |why: &str| anyhow!("ssh: Could not resolve hostname {host}: {why}");
         let found = lookup_host((host, port)).await;
-        let found = found.map_err(|error| unresolved(&reason(&error)))?;
+        let found = found.map_err(|error| unresolved(host, &reason(&error)))?;
         let addresses: Vec<_> = found.filter(|address| self.allows(address)).collect();
-        let mut failure = unresolved("Address family for hostname not supported");
+        let mut failure = unresolved(host, "Address family for hostname not supported");
         for attempt in 0..self.attempts {
             if attempt > 0 {
                 sleep(Duration::from_secs(1)).await;
@@ -87,13 +86,24 @@ impl<'a> Dialer<'a> {
             return Ok(None);
         };
         let named = getifaddrs()?.filter(|interface| interface.interface_name == name);
-        let addresses = named.filter_map(|interface| {
-            let address = interface.address?;
-            let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
-            v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
-        });
+        let addresses = named.filter_map(|interface| ip_address(&interface.address?));
         Ok(Some(addresses.collect()))
     }
+}
+
+fn positive(setting: Option<&str>) -> Option<u64> {
+    setting?.parse().ok().filter(|number| *number > 0)
+}
+
+fn unresolved(host: &str, why: &str) -> Error {
+    anyhow!("ssh: Could not resolve hostname {host}: {why}")
+}
+
+fn ip_address(address: &SockaddrStorage) -> Option<IpAddr> {
+    if let Some(v4) = address.as_sockaddr_in() {
+        return Some(v4.ip().into());
+    }
+    Some(address.as_sockaddr_in6()?.ip().into())
 }
 
 /// A socket of the address's family.

@@ -1,11 +1,15 @@
 //! A copy of this program that outlives the command that starts it.
 
+use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use nix::libc;
 use nix::sys::signal::SigSet;
+
+use super::debug::OrLog;
 
 /// Starts this program under `name`. It must call [`leave_parent`] first of all.
 pub fn start(name: &str, argument: &Path) -> io::Result<()> {
@@ -23,14 +27,28 @@ pub fn start(name: &str, argument: &Path) -> io::Result<()> {
 /// Lets go of the parent's terminal, blocked signals and open files: whoever reads
 /// a pipe that the parent was given would wait for us too.
 pub fn leave_parent() {
-    let _ = nix::unistd::setsid();
-    let _ = SigSet::empty().thread_set_mask();
+    nix::unistd::setsid().or_log("leave the terminal");
+    SigSet::empty()
+        .thread_set_mask()
+        .or_log("unblock the signals");
     let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> =
-        (entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())).collect();
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
-        // SAFETY: this process has opened nothing yet, so no value owns the descriptor.
-        #[allow(unsafe_code)]
-        let _ = unsafe { nix::libc::close(descriptor) };
+    let open: Vec<RawFd> = entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
+    for descriptor in open {
+        if descriptor > 2 {
+            close_if_inherited(descriptor);
+        }
+    }
+}
+
+/// A descriptor that this process opened, such as the debug log's, is marked close-on-exec.
+#[allow(unsafe_code)]
+fn close_if_inherited(descriptor: RawFd) {
+    // SAFETY: fcntl only reads a flag. No value owns a descriptor that came through exec.
+    unsafe {
+        if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+            libc::close(descriptor);
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 
 /// Asks for `signal` when the thread that spawned this process ends.
-/// Safe between fork and exec.
+/// It runs between fork and exec, so it must not log its failure.
 pub fn signal_on_parent_death(signal: Signal) {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_pdeathsig(signal);
@@ -24,7 +24,9 @@ pub fn start_ticks(pid: u32) -> Option<u64> {
     let stat = String::from_utf8_lossy(&stat);
     // The name before the fields may hold spaces and brackets.
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|state| *state != "Z")?;
+    if fields.next()? == "Z" {
+        return None;
+    }
     fields.nth(18)?.parse().ok()
 }
 
@@ -57,7 +59,8 @@ pub fn peek_pipe(pipe: BorrowedFd, start: &mut [u8]) -> Option<usize> {
         let (from, to) = (pipe.as_raw_fd(), sink.as_raw_fd());
         // SAFETY: both descriptors are open, and no memory of ours is passed.
         #[allow(unsafe_code)]
-        let _ = unsafe { tee(from, to, start.len(), SPLICE_F_NONBLOCK) };
+        let copied = unsafe { tee(from, to, start.len(), SPLICE_F_NONBLOCK) };
+        nix::errno::Errno::result(copied).ok()?;
         drop(sink);
         copy.read(start).ok()
     }
@@ -71,7 +74,12 @@ pub fn peek_pipe(pipe: BorrowedFd, start: &mut [u8]) -> Option<usize> {
 /// Lets a pipe hold `bytes`, so that its two ends wake each other less often.
 pub fn widen_pipe(pipe: BorrowedFd, bytes: i32) {
     #[cfg(target_os = "linux")]
-    let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(bytes));
+    {
+        use super::debug::OrLog;
+        use nix::fcntl::{FcntlArg, fcntl};
+
+        fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes)).or_log("enlarge a pipe");
+    }
     #[cfg(not(target_os = "linux"))]
     let _ = (pipe, bytes);
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
 
@@ -14,11 +15,22 @@ use nix::unistd::{Pid, getpid, getppid};
 use super::debug::OrLog;
 use super::{byte_lock, linux, signals};
 
+/// What ssh uses where `$SHELL` is not set.
+pub const DEFAULT_SHELL: &str = "/bin/sh";
+
 /// The user's shell, set to run `script`.
 pub fn shell(script: &str) -> Command {
-    let mut shell = Command::new(super::env_os("SHELL").unwrap_or_else(|| "/bin/sh".into()));
+    let mut shell = Command::new(working_shell());
     shell.args(["-c", script]);
     shell
+}
+
+/// `$SHELL`, unless that is a service account's, which runs nothing.
+pub fn working_shell() -> PathBuf {
+    match super::env_os("SHELL").map(PathBuf::from) {
+        Some(shell) if !shell.ends_with("nologin") && !shell.ends_with("false") => shell,
+        _ => DEFAULT_SHELL.into(),
+    }
 }
 
 /// Makes the child end when the calling thread does, even by `kill -9`.
@@ -45,10 +57,27 @@ pub fn tie_to_this_thread(command: &mut Command) {
 
 /// Lets go of stdin and stdout, so that the other ends see a child close them.
 pub fn release_stdin_and_stdout() {
-    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-        let _ = nix::unistd::dup2_stdin(&null);
-        let _ = nix::unistd::dup2_stdout(&null);
+    if let Some(null) = open_null() {
+        nix::unistd::dup2_stdin(&null).or_log("release stdin");
     }
+    release_stdout();
+}
+
+pub fn release_stdout() {
+    if let Some(null) = open_null() {
+        nix::unistd::dup2_stdout(null).or_log("release stdout");
+    }
+}
+
+pub fn release_stderr() {
+    if let Some(null) = open_null() {
+        nix::unistd::dup2_stderr(null).or_log("release stderr");
+    }
+}
+
+fn open_null() -> Option<File> {
+    let null = File::options().read(true).write(true).open("/dev/null");
+    null.or_log("open /dev/null")
 }
 
 /// Ends this process as a child ended: with its code, or by its signal.

@@ -11,6 +11,8 @@ use nix::libc;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 
+use super::debug::OrLog;
+
 /// Signals that are held back until [`Events::next`] asks for them.
 pub struct Events {
     watched: SigSet,
@@ -27,7 +29,9 @@ impl Events {
             unsafe { signal(quiet, SigHandler::Handler(wake)) }?;
         }
         // A signal that came ignored, as under nohup, stays so, here and in children.
-        let watched: SigSet = (signals.iter().copied())
+        let watched: SigSet = signals
+            .iter()
+            .copied()
             .filter(|signal| !is_ignored(*signal))
             .collect();
         let inherited_mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
@@ -75,7 +79,7 @@ pub fn is_ignored(signal: Signal) -> bool {
 /// Gives `number` its default effect again.
 pub fn reset(number: Signal) {
     // SAFETY: the default disposition runs no code of ours.
-    let _ = unsafe { signal(number, SigHandler::SigDfl) };
+    unsafe { signal(number, SigHandler::SigDfl) }.or_log("reset a signal");
 }
 
 /// Turns a write past `ulimit -f` into an error, where it would end the process.
@@ -84,22 +88,24 @@ pub fn survive_file_size_limit() {
     extern "C" fn carry_on(_: libc::c_int) {}
     if !is_ignored(Signal::SIGXFSZ) {
         // SAFETY: the handler does nothing.
-        let _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::Handler(carry_on)) };
+        unsafe { signal(Signal::SIGXFSZ, SigHandler::Handler(carry_on)) }.or_log("catch SIGXFSZ");
     }
 }
 
 /// Stops this process by a job-control signal, and returns once it is continued.
 pub fn stop_by(signal: Signal) {
-    let _ = raise(signal);
+    raise(signal).or_log("stop this process");
     if let Ok(mask) = SigSet::from(signal).thread_swap_mask(SigmaskHow::SIG_UNBLOCK) {
-        let _ = mask.thread_set_mask();
+        mask.thread_set_mask().or_log("block the signal again");
     }
 }
 
 /// Raises a fatal signal with its default effect, but for a core file.
 pub fn die_by(signal: Signal) {
-    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+    setrlimit(Resource::RLIMIT_CORE, 0, 0).or_log("turn core files off");
     reset(signal);
-    let _ = SigSet::from(signal).thread_unblock();
-    let _ = raise(signal);
+    SigSet::from(signal)
+        .thread_unblock()
+        .or_log("unblock the signal");
+    raise(signal).or_log("end by the signal");
 }

@@ -11,41 +11,42 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{Mutex, Semaphore, mpsc};
 
-use crate::proxy::transport::Outbox;
+use crate::proxy::transport::PacketWriter;
 use crate::proxy::transport::message::{Fields, encode, kind};
+use crate::sys::debug::OrLog;
 
 /// Servers count their channels from zero, so ids with this bit are free to be ours.
 const OWN_ID: u32 = 1 << 30;
 /// The most that waits here for one connection. The caller is a pipe away, so it can be small.
 const WINDOW: u32 = 256 * 1024;
-const LARGEST_DATA: u32 = 32 * 1024;
+const DATA_LIMIT: u32 = 32 * 1024;
 
-pub struct Channels {
-    outbox: Arc<Mutex<Outbox>>,
-    open: std::sync::Mutex<HashMap<u32, Channel>>,
+pub struct ForwardedChannels {
+    to_caller: Arc<Mutex<PacketWriter>>,
+    open: std::sync::Mutex<HashMap<u32, ForwardedChannel>>,
     opened: AtomicU32,
 }
 
-struct Channel {
+struct ForwardedChannel {
     packets: mpsc::UnboundedSender<Bytes>,
     /// Apart from the packets, so that one direction never waits behind the other.
     callers_window: Arc<Semaphore>,
 }
 
-impl Channels {
-    pub fn new(outbox: Arc<Mutex<Outbox>>) -> Self {
+impl ForwardedChannels {
+    pub fn new(to_caller: Arc<Mutex<PacketWriter>>) -> Self {
         Self {
-            outbox,
+            to_caller,
             open: Default::default(),
             opened: AtomicU32::new(0),
         }
     }
 
     pub async fn send(&self, payload: &[u8]) -> std::io::Result<()> {
-        self.outbox.lock().await.send(payload).await
+        self.to_caller.lock().await.send(payload).await
     }
 
-    fn table(&self) -> MutexGuard<'_, HashMap<u32, Channel>> {
+    fn table(&self) -> MutexGuard<'_, HashMap<u32, ForwardedChannel>> {
         self.open
             .lock()
             .expect("nothing panics while it holds the table")
@@ -63,7 +64,11 @@ impl Channels {
                 to.callers_window.add_permits(fields.number()? as usize)
             }
             // A copy, or it would keep the whole of a read alive.
-            (Some(to), _) => drop(to.packets.send(Bytes::copy_from_slice(payload))),
+            (Some(to), _) => {
+                to.packets
+                    .send(Bytes::copy_from_slice(payload))
+                    .or_log("pass a packet to a forwarded connection");
+            }
             (None, _) => {}
         }
         Ok(true)
@@ -77,14 +82,16 @@ impl Channels {
         let callers_window = window.clone();
         self.table().insert(
             id,
-            Channel {
+            ForwardedChannel {
                 packets,
                 callers_window,
             },
         );
-        let open = encode![kind::CHANNEL_OPEN, name, id, WINDOW, LARGEST_DATA];
+        let open = encode![kind::CHANNEL_OPEN, name, id, WINDOW, DATA_LIMIT];
         if self.send(&[open, details].concat()).await.is_ok() {
-            let _ = self.join(stream, received, &window).await;
+            self.join(stream, received, &window)
+                .await
+                .or_log("forward a connection");
         }
         self.table().remove(&id);
     }
@@ -100,15 +107,15 @@ impl Channels {
         let mut fields = Fields::of(&answer);
         let (_, peer) = (fields.number()?, fields.number()?);
         window.add_permits(fields.number()? as usize);
-        let largest = fields.number()?.min(LARGEST_DATA);
+        let largest = fields.number()?.min(DATA_LIMIT);
 
         let (from, to) = stream.split();
         let mut downward = std::pin::pin!(self.downward(from, peer, largest, window));
         let mut upward = std::pin::pin!(self.upward(to, peer, packets));
         tokio::select! {
-            _ = &mut downward => drop(upward.await),
+            _ = &mut downward => { upward.await.or_log("send to a forwarded connection"); }
             // If the far end takes no more, what it had sent is still owed to the caller.
-            ended = &mut upward => if ended.is_err() { drop(downward.await) },
+            ended = &mut upward => if ended.is_err() { downward.await.or_log("read from a forwarded connection"); },
         }
         Ok(self.send(&encode![kind::CLOSE, peer]).await?)
     }
@@ -145,7 +152,9 @@ impl Channels {
                     self.send(&encode![kind::WINDOW_ADJUST, peer, data.len() as u32])
                         .await?;
                 }
-                kind::EOF => drop(to.shutdown().await),
+                kind::EOF => {
+                    to.shutdown().await.or_log("close a forwarded connection");
+                }
                 kind::CLOSE => break,
                 _ => {}
             }

@@ -13,29 +13,34 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::HEARTBEAT;
-use super::forwarded::Channels;
-use super::mux::{Connection, Forward, PATH_PORT};
-use super::sockets::Sockets;
+use super::forwarded::ForwardedChannels;
+use super::mux::{MuxClient, PATH_PORT, RemoteForward};
+use super::sockets::RelaySockets;
 use crate::proxy::transport::message::{Fields, encode, kind};
-use crate::proxy::transport::{Closed, Outbox};
+use crate::proxy::transport::{CallerGone, PacketWriter};
+use crate::sys::debug::OrLog;
 
-pub struct Forwards<'a> {
-    pub channels: Arc<Channels>,
-    master: Connection,
-    sockets: &'a Sockets,
+pub struct RemoteForwards<'a> {
+    pub channels: Arc<ForwardedChannels>,
+    master: MuxClient,
+    sockets: &'a RelaySockets,
     /// By the address and the port that the server listens on.
-    open: HashMap<(Vec<u8>, u32), (Forward, JoinHandle<()>)>,
-    asked: usize,
+    open: HashMap<(Vec<u8>, u32), (RemoteForward, JoinHandle<()>)>,
+    sockets_made: usize,
 }
 
-impl<'a> Forwards<'a> {
-    pub fn new(master: Connection, sockets: &'a Sockets, outbox: Arc<Mutex<Outbox>>) -> Self {
+impl<'a> RemoteForwards<'a> {
+    pub fn new(
+        master: MuxClient,
+        sockets: &'a RelaySockets,
+        to_caller: Arc<Mutex<PacketWriter>>,
+    ) -> Self {
         Self {
-            channels: Arc::new(Channels::new(outbox)),
+            channels: Arc::new(ForwardedChannels::new(to_caller)),
             master,
             sockets,
             open: HashMap::new(),
-            asked: 0,
+            sockets_made: 0,
         }
     }
 
@@ -54,18 +59,19 @@ impl<'a> Forwards<'a> {
         };
         if wants_reply {
             let reply = success.unwrap_or(vec![kind::REQUEST_FAILURE]);
-            self.channels.send(&reply).await.context(Closed)?;
+            self.channels.send(&reply).await.context(CallerGone)?;
         }
         Ok(())
     }
 
     async fn listen(&mut self, address: &[u8], port: u32) -> Result<Option<Vec<u8>>> {
-        self.asked += 1;
-        let socket = self.sockets.forwarding(self.asked);
-        let Ok(listener) = UnixListener::bind(&socket) else {
+        self.sockets_made += 1;
+        let socket = self.sockets.forwarding(self.sockets_made);
+        let Some(listener) = UnixListener::bind(&socket).or_log("listen for a remote forwarding")
+        else {
             return Ok(None);
         };
-        let forward = Forward {
+        let forward = RemoteForward {
             address: address.to_vec(),
             port,
             socket,
@@ -79,19 +85,7 @@ impl<'a> Forwards<'a> {
             _ => ("forwarded-tcpip", encode![address, bound, "0.0.0.0", 0u32]),
         };
         let channels = self.channels.clone();
-        let accepting = tokio::spawn(async move {
-            loop {
-                match listener.accept().await {
-                    Ok((stream, _)) => drop(tokio::spawn(channels.clone().carry(
-                        stream,
-                        name,
-                        details.clone(),
-                    ))),
-                    // Out of descriptors, until a connection ends.
-                    Err(_) => sleep(HEARTBEAT).await,
-                }
-            }
-        });
+        let accepting = tokio::spawn(accept(listener, channels, name, details));
         self.open
             .insert((address.to_vec(), bound), (forward, accepting));
         Ok(Some(match port {
@@ -107,5 +101,26 @@ impl<'a> Forwards<'a> {
         self.master.close_forward(&forward).await?;
         accepting.abort();
         Ok(Some(vec![kind::REQUEST_SUCCESS]))
+    }
+}
+
+/// Opens a channel of the type `name` for each connection.
+async fn accept(
+    listener: UnixListener,
+    channels: Arc<ForwardedChannels>,
+    name: &'static str,
+    details: Vec<u8>,
+) {
+    loop {
+        let Some((stream, _)) = listener
+            .accept()
+            .await
+            .or_log("accept a forwarded connection")
+        else {
+            // Out of descriptors, until a connection ends.
+            sleep(HEARTBEAT).await;
+            continue;
+        };
+        tokio::spawn(channels.clone().carry(stream, name, details.clone()));
     }
 }

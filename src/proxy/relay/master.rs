@@ -10,13 +10,14 @@ use nix::unistd::Pid;
 use tokio::process::Child;
 use tokio::time::timeout;
 
-use super::PARTING_TIMEOUT;
-use super::mux::{Connection, Lost};
+use super::CLOSE_TIMEOUT;
+use super::mux::{MasterGone, MuxClient};
 use crate::context::wire;
 use crate::proxy::route;
 use crate::ssh::locate::Client;
-use crate::ssh::resolve::CLAIMED_VARIABLE;
-use crate::ssh::resolve::Resolved;
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
+use crate::ssh::socket;
+use crate::sys::debug::OrLog;
 use crate::sys::process;
 
 /// Flags about sessions, forwardings and sharing, which remain the caller's business.
@@ -32,20 +33,18 @@ const ALWAYS: [&str; 7] = [
 ];
 
 /// The caller's command line, made into a master's. ssh keeps an option's first value.
-pub fn command(client: &Client, resolved: &Resolved, socket: &Path) -> Command {
+pub fn command(client: &Client, resolved: &Resolved, control: &Path) -> Result<Command> {
     let mut ssh = client.command();
     ssh.args(ALWAYS);
-    ssh.arg(format!("-oControlPath=\"{}\"", socket.display()));
+    ssh.arg(socket::option(control)?);
     // Older releases refuse these two, so they are named only where they are set.
     for (keyword, off) in [
         ("forkafterauthentication", "no"),
         ("channeltimeout", "none"),
     ] {
-        ssh.args(
-            resolved
-                .is_on(keyword)
-                .then(|| format!("-o{keyword}={off}")),
-        );
+        if resolved.is_on(keyword) {
+            ssh.arg(format!("-o{keyword}={off}"));
+        }
     }
     if resolved.get("proxycommand").is_some() && route::own_command(resolved).is_none() {
         ssh.arg("-oProxyCommand=none");
@@ -63,44 +62,44 @@ pub fn command(client: &Client, resolved: &Resolved, socket: &Path) -> Command {
         ssh.env_remove(name);
     }
     ssh.env(CLAIMED_VARIABLE, "1");
-    ssh
+    Ok(ssh)
 }
 
-pub struct Master {
+pub struct RelayMaster {
     child: Child,
 }
 
-impl Master {
+impl RelayMaster {
     pub fn start(mut ssh: Command) -> Result<Self> {
         process::tie_to_this_thread(ssh.stdin(Stdio::null()).stdout(Stdio::piped()));
         let child = tokio::process::Command::from(ssh).spawn();
-        child
-            .map(|child| Self { child })
-            .context("could not run ssh")
+        Ok(Self {
+            child: child.context("could not run ssh")?,
+        })
     }
 
     /// Waits until the server has let the master in. Returns one connection
     /// for packets and one for requests.
-    pub async fn connect(&mut self, socket: &Path) -> Result<(Connection, Connection)> {
+    pub async fn connect(&mut self, socket: &Path) -> Result<(MuxClient, MuxClient)> {
         // ssh closes its stdout just after it has begun to listen, or by ending.
         if let Some(mut stdout) = self.child.stdout.take() {
             tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await?;
         }
-        let both = tokio::try_join!(Connection::open(socket), Connection::open(socket));
-        let (mut packets, requests) = both.context(Lost)?;
+        let both = tokio::try_join!(MuxClient::open(socket), MuxClient::open(socket));
+        let (mut packets, requests) = both.context(MasterGone)?;
         // Now nobody else can use the connection, and kill -9 leaves no file.
-        let _ = fs::remove_file(socket);
+        fs::remove_file(socket).or_log("remove the control socket");
         packets.become_proxy().await?;
         Ok((packets, requests))
     }
 
-    /// SIGTERM lets ssh take leave of the server, and restore a terminal that it prompts on.
+    /// SIGTERM lets ssh disconnect from the server, and restore a terminal that it prompts on.
     pub async fn end(mut self) {
         if let Some(pid) = self.child.id() {
-            let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM);
+            kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM).or_log("end the second ssh");
         }
-        if timeout(PARTING_TIMEOUT, self.child.wait()).await.is_err() {
-            let _ = self.child.kill().await;
+        if timeout(CLOSE_TIMEOUT, self.child.wait()).await.is_err() {
+            self.child.kill().await.or_log("kill the second ssh");
         }
     }
 }

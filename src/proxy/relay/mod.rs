@@ -4,6 +4,7 @@
 //! Windows stay between the caller and the server, so nothing piles up here
 //! and one stalled channel holds up no other.
 
+mod conditions;
 mod forwarded;
 mod forwards;
 mod master;
@@ -23,117 +24,134 @@ use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::caller::{Endpoint, Parent};
-use super::ending::{self, Ending};
-use super::obstacle;
+use super::caller::{Endpoint, ParentSsh};
+use super::stop::{self, StopWatcher};
 use super::transport::message::{encode, kind};
-use super::transport::{self, Closed, HostKey, Inbox, Outbox, Suite};
-use super::trust::{self, Voucher};
+use super::transport::{self, CallerGone, CipherSuite, HostKey, PacketReader, PacketWriter};
+use super::trust::{self, TrustLine};
 use crate::app::{Outcome, Plan};
 use crate::ssh::resolve::Resolved;
-use forwards::Forwards;
-use master::Master;
-use mux::Lost;
-use session::Session;
-use sockets::Sockets;
+use crate::sys::debug::OrLog;
+use forwards::RemoteForwards;
+use master::RelayMaster;
+use mux::MasterGone;
+use session::SessionChannel;
+use sockets::RelaySockets;
 
 /// Shorter than the shortest ServerAliveInterval.
 const HEARTBEAT: Duration = Duration::from_millis(400);
-const PARTING_TIMEOUT: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A relay that has all it needs, and has not said a word yet.
+/// A relay that has all it needs, and has sent nothing yet.
 pub struct Relay {
-    ending: Ending,
+    stop: StopWatcher,
     ssh: Command,
-    suite: Suite,
+    suite: CipherSuite,
     host_key: HostKey,
-    voucher: Voucher,
-    sockets: Sockets,
+    trust_line: TrustLine,
+    sockets: RelaySockets,
 }
 
 impl Relay {
-    /// Fails with words that follow "because". The connection can then still be copied.
-    pub fn prepare(parent: &Parent, resolved: &Resolved, named: Option<&Endpoint>) -> Result<Self> {
-        obstacle::check(parent, resolved, named)?;
-        let suite = Suite::choose(resolved)?;
-        let sockets = Sockets::new()?;
-        let (host_key, voucher) = trust::establish(resolved, parent.pid)?;
+    /// `caller` has the settings of the ssh that started us, and `host` those of the second ssh.
+    /// Fails with words that follow "because". The connection can then still be passed through.
+    pub fn prepare(
+        parent: &ParentSsh,
+        caller: &Resolved,
+        host: &Resolved,
+        named: Option<&Endpoint>,
+    ) -> Result<Self> {
+        conditions::check(parent, caller, host, named)?;
+        let suite = CipherSuite::choose(caller)?;
+        let sockets = RelaySockets::new()?;
+        let ssh = master::command(&parent.client, host, &sockets.control())?;
+        let (host_key, trust_line) = trust::establish(caller, parent.pid)?;
         Ok(Self {
-            ending: Ending::watch(resolved.detaches())?,
-            ssh: master::command(&parent.client, resolved, &sockets.control()),
+            stop: StopWatcher::watch(caller.detaches())?,
+            ssh,
             suite,
             host_key,
-            voucher,
+            trust_line,
             sockets,
         })
     }
 
     pub fn run(self, plan: Plan) -> Result<ExitCode> {
-        ending::block_on(self.serve(plan))
+        stop::block_on(self.serve(plan))
     }
 
     async fn serve(mut self, mut plan: Plan) -> Result<ExitCode> {
-        self.ending.restore_signals_in(&mut self.ssh);
+        self.stop.restore_signals_in(&mut self.ssh);
         let stdin = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
         let stdout = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
-        let mut inbox = Inbox::new(stdin, self.suite, self.host_key);
-        let outbox = Arc::new(Mutex::new(Outbox::new(stdout)));
-        let mut master = Master::start(self.ssh)?;
+        let mut from_caller = PacketReader::new(stdin, self.suite, self.host_key);
+        let to_caller = Arc::new(Mutex::new(PacketWriter::new(stdout)));
+        let mut master = RelayMaster::start(self.ssh)?;
         plan.begin();
-        let session = RefCell::new(Session::new(plan));
+        let session = RefCell::new(SessionChannel::new(plan));
 
         // No signal cuts this short. A caller that had our key but found no
-        // voucher might add the key to known_hosts.
-        let greeted = inbox.greet(&outbox).await;
-        drop(self.voucher);
+        // authority for it might add the key to known_hosts.
+        let greeted = from_caller.greet(&to_caller).await;
+        drop(self.trust_line);
         let relaying = async {
             greeted?;
-            inbox.await_login(&outbox).await?;
+            from_caller.await_login(&to_caller).await?;
             let control = self.sockets.control();
-            let (packets, requests) = with_heartbeat(master.connect(&control), &outbox).await?;
+            let (packets, requests) = with_heartbeat(master.connect(&control), &to_caller).await?;
+            log::debug!("the second ssh has logged in");
             let success = [kind::USERAUTH_SUCCESS];
-            outbox.lock().await.send(&success).await.context(Closed)?;
-            let mut forwards = Forwards::new(requests, &self.sockets, outbox.clone());
+            to_caller
+                .lock()
+                .await
+                .send(&success)
+                .await
+                .context(CallerGone)?;
+            let mut forwards = RemoteForwards::new(requests, &self.sockets, to_caller.clone());
             let (from, to) = packets.into_halves();
             tokio::select! {
-                ended = upward(&mut inbox, &outbox, to, &mut forwards, &session) => ended,
-                ended = downward(from, &outbox, &session) => ended,
+                ended = upward(&mut from_caller, &to_caller, to, &mut forwards, &session) => ended,
+                ended = downward(from, &to_caller, &session) => ended,
             }
         };
-        let failure = (self.ending.or(relaying).await)
-            .and_then(Result::err)
-            .filter(|error| !error.is::<Closed>());
-        let outcome = failure
-            .as_ref()
-            .map_or(Outcome::Interrupted, |_| Outcome::Exited(255));
-        session.borrow_mut().finish(outcome);
-        master.end().await;
-        let Some(error) = failure else {
-            return Ok(ExitCode::SUCCESS);
+        let error = match self.stop.unless_stopped(relaying).await {
+            Some(Err(error)) if !error.is::<CallerGone>() => error,
+            _ => {
+                session.borrow_mut().finish(Outcome::Interrupted);
+                master.end().await;
+                return Ok(ExitCode::SUCCESS);
+            }
         };
-        // A master that is lost has given its own reason.
-        if !error.is::<Lost>() {
-            let goodbye = transport::disconnect(&format!("hermes-ssh: {error:#}"));
-            let _ = timeout(PARTING_TIMEOUT, async {
-                outbox.lock().await.send(&goodbye).await
-            })
-            .await;
+        log::debug!("the relay has ended: {error:#}");
+        session.borrow_mut().finish(Outcome::Exited(255));
+        master.end().await;
+        // A master that has gone has given its own reason.
+        if !error.is::<MasterGone>() {
+            disconnect(&to_caller, &error)
+                .await
+                .or_log("tell the caller the reason");
         }
         Ok(ExitCode::from(255))
     }
 }
 
+async fn disconnect(to_caller: &Mutex<PacketWriter>, reason: &anyhow::Error) -> Result<()> {
+    let message = transport::disconnect(&format!("hermes-ssh: {reason:#}"));
+    let sending = async { to_caller.lock().await.send(&message).await };
+    Ok(timeout(CLOSE_TIMEOUT, sending).await??)
+}
+
 /// Keeps the caller's keepalive from giving up while someone types a password.
 async fn with_heartbeat<T>(
     work: impl Future<Output = Result<T>>,
-    outbox: &Mutex<Outbox>,
+    to_caller: &Mutex<PacketWriter>,
 ) -> Result<T> {
     let mut work = std::pin::pin!(work);
     loop {
         tokio::select! {
             done = &mut work => return done,
             () = sleep(HEARTBEAT) => {
-                outbox.lock().await.send(&encode![kind::IGNORE, ""]).await.context(Closed)?;
+                to_caller.lock().await.send(&encode![kind::IGNORE, ""]).await.context(CallerGone)?;
             }
         }
     }
@@ -141,20 +159,20 @@ async fn with_heartbeat<T>(
 
 /// From the caller to the server. It ends only with an error.
 async fn upward(
-    inbox: &mut Inbox,
-    outbox: &Mutex<Outbox>,
-    mut master: mux::Writer,
-    forwards: &mut Forwards<'_>,
-    session: &RefCell<Session>,
+    from_caller: &mut PacketReader,
+    to_caller: &Mutex<PacketWriter>,
+    mut master: mux::MuxWriter,
+    forwards: &mut RemoteForwards<'_>,
+    session: &RefCell<SessionChannel>,
 ) -> Result<()> {
     loop {
-        let Some(payload) = inbox.take()? else {
+        let Some(payload) = from_caller.take()? else {
             master.flush().await?;
-            inbox.fill().await?;
+            from_caller.fill().await?;
             continue;
         };
         match payload[0] {
-            kind::KEXINIT => inbox.exchange_keys(&payload, outbox).await?,
+            kind::KEXINIT => from_caller.exchange_keys(&payload, to_caller).await?,
             // Later packets wait: a command may count on its forwarding being there.
             kind::GLOBAL_REQUEST => {
                 master.flush().await?;
@@ -162,7 +180,8 @@ async fn upward(
             }
             kind::CHANNEL_OPEN..=kind::CHANNEL_FAILURE => {
                 if !forwards.channels.deliver(&payload)? {
-                    (session.borrow_mut())
+                    session
+                        .borrow_mut()
                         .upward(&payload, |packet| master.queue_packet(packet))?;
                 }
             }
@@ -173,17 +192,17 @@ async fn upward(
 
 /// From the server to the caller. It ends only with an error.
 async fn downward(
-    mut master: mux::Reader,
-    outbox: &Mutex<Outbox>,
-    session: &RefCell<Session>,
+    mut master: mux::MuxReader,
+    to_caller: &Mutex<PacketWriter>,
+    session: &RefCell<SessionChannel>,
 ) -> Result<()> {
     loop {
         master.fill().await?;
-        let mut outbox = outbox.lock().await;
+        let mut to_caller = to_caller.lock().await;
         while let Some(payload) = master.take_packet()? {
             session.borrow_mut().downward(&payload)?;
-            outbox.queue(&payload);
+            to_caller.queue(&payload);
         }
-        outbox.flush().await.context(Closed)?;
+        to_caller.flush().await.context(CallerGone)?;
     }
 }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use crate::proxy::BATCH;
+use crate::proxy::BUFFER_SIZE;
 use crate::proxy::transport::message::{Fields, encode};
 
 const HELLO: u32 = 1;
@@ -25,36 +25,42 @@ const REMOTE_FORWARD: u32 = 2;
 pub const PATH_PORT: u32 = (-2i32).cast_unsigned();
 /// One request is open at a time.
 const REQUEST_ID: u32 = 0;
-const LARGEST_FRAME: usize = 256 * 1024;
+const FRAME_LIMIT: usize = 256 * 1024;
 
 /// The master has ended.
 #[derive(Debug)]
-pub struct Lost;
+pub struct MasterGone;
 
-impl std::fmt::Display for Lost {
+impl std::fmt::Display for MasterGone {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("the connection to the server has ended")
     }
 }
 
 /// A remote forwarding to a socket on this machine.
-pub struct Forward {
+pub struct RemoteForward {
     pub address: Vec<u8>,
     pub port: u32,
     pub socket: String,
 }
 
-pub struct Connection {
-    reader: Reader,
-    writer: Writer,
+pub struct MuxClient {
+    reader: MuxReader,
+    writer: MuxWriter,
 }
 
-impl Connection {
+impl MuxClient {
     pub async fn open(socket: &Path) -> Result<Self> {
         let (reader, writer) = UnixStream::connect(socket).await?.into_split();
         let mut connection = Self {
-            reader: Reader(reader, BytesMut::new()),
-            writer: Writer(ManuallyDrop::new(writer), BytesMut::new()),
+            reader: MuxReader {
+                socket: reader,
+                unread: BytesMut::new(),
+            },
+            writer: MuxWriter {
+                socket: ManuallyDrop::new(writer),
+                unsent: BytesMut::new(),
+            },
         };
         connection.ask(&encode![HELLO, PROTOCOL_VERSION]).await?;
         Ok(connection)
@@ -71,12 +77,12 @@ impl Connection {
         Ok(())
     }
 
-    pub fn into_halves(self) -> (Reader, Writer) {
+    pub fn into_halves(self) -> (MuxReader, MuxWriter) {
         (self.reader, self.writer)
     }
 
     /// Returns the port that the server listens on, or `None` if it refuses.
-    pub async fn open_forward(&mut self, forward: &Forward) -> Result<Option<u32>> {
+    pub async fn open_forward(&mut self, forward: &RemoteForward) -> Result<Option<u32>> {
         let answer = self.ask_about(OPEN_FORWARD, forward).await?;
         let mut fields = Fields(&answer);
         Ok(match (fields.number()?, fields.number()?) {
@@ -86,11 +92,11 @@ impl Connection {
         })
     }
 
-    pub async fn close_forward(&mut self, forward: &Forward) -> Result<()> {
+    pub async fn close_forward(&mut self, forward: &RemoteForward) -> Result<()> {
         self.ask_about(CLOSE_FORWARD, forward).await.map(drop)
     }
 
-    async fn ask_about(&mut self, request: u32, forward: &Forward) -> Result<Bytes> {
+    async fn ask_about(&mut self, request: u32, forward: &RemoteForward) -> Result<Bytes> {
         // To a server, the empty address is every address. To a master it is localhost.
         let address = if forward.address.is_empty() {
             b"*"
@@ -103,10 +109,10 @@ impl Connection {
     }
 
     async fn ask(&mut self, request: &[u8]) -> Result<Bytes> {
-        self.writer.1.put_slice(&encode![request]);
+        self.writer.unsent.put_slice(&encode![request]);
         self.writer.flush().await?;
         loop {
-            match take_frame(&mut self.reader.1)? {
+            match take_frame(&mut self.reader.unread)? {
                 Some(answer) => return Ok(answer),
                 None => self.reader.fill().await?,
             }
@@ -114,20 +120,30 @@ impl Connection {
     }
 }
 
-pub struct Reader(OwnedReadHalf, BytesMut);
+pub struct MuxReader {
+    socket: OwnedReadHalf,
+    unread: BytesMut,
+}
 
-impl Reader {
+impl MuxReader {
     /// Waits for more bytes.
     pub async fn fill(&mut self) -> Result<()> {
-        self.1.reserve(BATCH);
-        ensure!(self.0.read_buf(&mut self.1).await.context(Lost)? > 0, Lost);
+        self.unread.reserve(BUFFER_SIZE);
+        ensure!(
+            self.socket
+                .read_buf(&mut self.unread)
+                .await
+                .context(MasterGone)?
+                > 0,
+            MasterGone
+        );
         Ok(())
     }
 
-    /// The next packet's payload, if all of it is here. None is empty.
+    /// The next packet's payload, if all of it is here. A payload is never empty.
     pub fn take_packet(&mut self) -> Result<Option<Bytes>> {
         // The first byte is the length of a padding that is never there.
-        Ok(take_frame(&mut self.1)?.map(|frame| frame.slice(1..)))
+        Ok(take_frame(&mut self.unread)?.map(|frame| frame.slice(1..)))
     }
 }
 
@@ -137,27 +153,34 @@ fn take_frame(input: &mut BytesMut) -> Result<Option<Bytes>> {
     };
     let length = u32::from_be_bytes(field) as usize;
     ensure!(
-        (2..=LARGEST_FRAME).contains(&length),
+        (2..=FRAME_LIMIT).contains(&length),
         "the master sent a frame of {length} bytes"
     );
-    Ok((input.len() >= field.len() + length).then(|| {
-        input.advance(field.len());
-        input.split_to(length).freeze()
-    }))
+    if input.len() < field.len() + length {
+        return Ok(None);
+    }
+    input.advance(field.len());
+    Ok(Some(input.split_to(length).freeze()))
 }
 
 /// A master may crash if its client goes first, so the socket stays open as long as this process.
-pub struct Writer(ManuallyDrop<OwnedWriteHalf>, BytesMut);
+pub struct MuxWriter {
+    socket: ManuallyDrop<OwnedWriteHalf>,
+    unsent: BytesMut,
+}
 
-impl Writer {
+impl MuxWriter {
     pub fn queue_packet(&mut self, payload: &[u8]) {
-        self.1.put_u32(1 + payload.len() as u32);
-        self.1.put_u8(0);
-        self.1.put_slice(payload);
+        self.unsent.put_u32(1 + payload.len() as u32);
+        self.unsent.put_u8(0);
+        self.unsent.put_slice(payload);
     }
 
     pub async fn flush(&mut self) -> Result<()> {
-        self.0.write_all_buf(&mut self.1).await.context(Lost)
+        self.socket
+            .write_all_buf(&mut self.unsent)
+            .await
+            .context(MasterGone)
     }
 }
 
@@ -177,7 +200,7 @@ mod tests {
             match take_frame(&mut input) {
                 Ok(Some(frame)) => prop_assert_eq!((&frame[..], &input[..]), rest.split_at(length as usize)),
                 Ok(None) => prop_assert!(input == bytes && rest.len() < length as usize),
-                Err(_) => prop_assert!(length < 2 || length as usize > LARGEST_FRAME),
+                Err(_) => prop_assert!(length < 2 || length as usize > FRAME_LIMIT),
             }
         }
     }

@@ -7,14 +7,14 @@ use crate::context::wire;
 use crate::proxy::transport::message::{Fields, encode, kind};
 
 /// The first session channel. Later ones belong to other clients of the caller, and get no context.
-pub struct Session {
+pub struct SessionChannel {
     plan: Option<Plan>,
     callers_id: Option<u32>,
     servers_id: Option<u32>,
     exit: Option<i32>,
 }
 
-impl Session {
+impl SessionChannel {
     pub fn new(plan: Plan) -> Self {
         Self {
             plan: Some(plan),
@@ -31,35 +31,47 @@ impl Session {
             kind::CHANNEL_OPEN if self.callers_id.is_none() && fields.bytes()? == b"session" => {
                 self.callers_id = Some(fields.number()?);
             }
-            kind::CHANNEL_REQUEST => {
-                let (channel, request, reply) = (fields.number()?, fields.bytes()?, fields.flag()?);
-                let head = |name: &str, reply| {
-                    encode![kind::CHANNEL_REQUEST, channel, name, u8::from(reply)]
-                };
-                let plan = (self.plan.as_ref()).filter(|_| self.servers_id == Some(channel));
-                match (request, plan) {
-                    // Whatever the caller has under these names, policy did not release it.
-                    (b"env", _) if is_ours(fields.bytes()?) => return Ok(()),
-                    (b"exec" | b"shell", Some(plan)) => {
-                        for (name, value) in &plan.delivery.variables {
-                            send(&[head("env", false), encode![name, value]].concat());
-                        }
-                        let command = (request == b"exec").then(|| fields.bytes()).transpose()?;
-                        if let Some(carried) = plan.delivery.carry(command) {
-                            send(&[head("exec", reply), encode![carried[..]]].concat());
-                            return Ok(());
-                        }
-                    }
-                    _ => {}
-                }
-            }
+            kind::CHANNEL_REQUEST => return self.pass_request(payload, send),
             _ => {}
         }
         send(payload);
         Ok(())
     }
 
-    /// Reads along with the caller.
+    fn pass_request(&self, payload: &[u8], mut send: impl FnMut(&[u8])) -> Result<()> {
+        let mut fields = Fields::of(payload);
+        let (channel, name, wants_reply) = (fields.number()?, fields.bytes()?, fields.flag()?);
+        // Whatever the caller has under these names, policy did not release it.
+        if name == b"env" && is_ours(fields.bytes()?) {
+            return Ok(());
+        }
+        if let Some(plan) = &self.plan
+            && self.servers_id == Some(channel)
+            && matches!(name, b"exec" | b"shell")
+        {
+            for (variable, value) in &plan.delivery.variables {
+                send(&request(channel, "env", false, &encode![variable, value]));
+            }
+            let command = if name == b"exec" {
+                Some(fields.bytes()?)
+            } else {
+                None
+            };
+            if let Some(carried) = plan.delivery.carry(command) {
+                send(&request(
+                    channel,
+                    "exec",
+                    wants_reply,
+                    &encode![carried[..]],
+                ));
+                return Ok(());
+            }
+        }
+        send(payload);
+        Ok(())
+    }
+
+    /// Looks for the session's end in what the server sends.
     pub fn downward(&mut self, payload: &[u8]) -> Result<()> {
         let mut fields = Fields::of(payload);
         if self.callers_id != Some(fields.number()?) || self.plan.is_none() {
@@ -84,6 +96,12 @@ impl Session {
             app::after(plan, self.exit.map_or(otherwise, Outcome::Exited));
         }
     }
+}
+
+fn request(channel: u32, name: &str, wants_reply: bool, fields: &[u8]) -> Vec<u8> {
+    let mut payload = encode![kind::CHANNEL_REQUEST, channel, name, u8::from(wants_reply)];
+    payload.extend_from_slice(fields);
+    payload
 }
 
 fn is_ours(variable: &[u8]) -> bool {

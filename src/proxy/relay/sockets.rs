@@ -3,30 +3,28 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use crate::ssh::socket;
+use crate::sys::debug::OrLog;
 use crate::sys::{files, process};
 
 const PREFIX: &str = "proxy-";
-/// ssh adds 17 bytes to a path while it binds, macOS allows 104, and 8 are for our suffix.
-const LONGEST_STEM: usize = 78;
 
 /// Removes the sockets when it is dropped, and with them those of relays that were killed.
-pub struct Sockets {
+pub struct RelaySockets {
     folder: PathBuf,
     stem: String,
 }
 
-impl Sockets {
+impl RelaySockets {
     /// Fails with words that follow "because".
     pub fn new() -> Result<Self> {
         let folder = files::runtime_dir().context("there is no private folder for a socket")?;
         let stem = format!("{}/{PREFIX}{}-", folder.display(), process::own_token());
-        ensure!(
-            stem.len() <= LONGEST_STEM && !stem.contains(['%', '$', '"', '\\', '\u{fffd}']),
-            "XDG_RUNTIME_DIR is too long for a socket, or holds one of %$\"\\"
-        );
-        Ok(Self { folder, stem })
+        let sockets = Self { folder, stem };
+        socket::try_creating(&sockets.control())?;
+        Ok(sockets)
     }
 
     pub fn control(&self) -> PathBuf {
@@ -38,7 +36,7 @@ impl Sockets {
     }
 }
 
-impl Drop for Sockets {
+impl Drop for RelaySockets {
     fn drop(&mut self) {
         let own = process::own_token();
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
@@ -47,7 +45,7 @@ impl Drop for Sockets {
                 .strip_prefix(PREFIX)
                 .and_then(|rest| rest.split_once('-'));
             if owner.is_some_and(|(owner, _)| owner == own || !process::is_running(owner)) {
-                let _ = fs::remove_file(entry.path());
+                fs::remove_file(entry.path()).or_log("remove a relay's socket");
             }
         }
     }

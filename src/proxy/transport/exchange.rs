@@ -34,45 +34,50 @@ impl HostKey {
 
 /// One of each algorithm. The client's are known beforehand, so nothing is negotiated.
 #[derive(Clone, Copy)]
-pub struct Suite {
+pub struct CipherSuite {
     method: &'static str,
     cipher: &'static str,
 }
 
-impl Suite {
+impl CipherSuite {
     /// Fails with words that follow "because".
     pub fn choose(client: &Resolved) -> Result<Self> {
-        let first_allowed = |keyword: &str, ours: [&'static str; 3]| {
-            let allowed = client
-                .get(&keyword.to_ascii_lowercase())
-                .unwrap_or_default();
-            (ours.into_iter())
-                .find(|name| allowed.split(',').any(|allowed| allowed == *name))
-                .with_context(|| format!("{keyword} has none of {}", ours.join(", ")))
-        };
         Ok(Self {
-            method: first_allowed("KexAlgorithms", METHODS)?,
-            cipher: first_allowed("Ciphers", CIPHERS)?,
+            method: first_allowed(client, "KexAlgorithms", METHODS)?,
+            cipher: first_allowed(client, "Ciphers", CIPHERS)?,
         })
     }
 }
 
+fn first_allowed(
+    client: &Resolved,
+    keyword: &str,
+    ours: [&'static str; 3],
+) -> Result<&'static str> {
+    let allowed = client
+        .get(&keyword.to_ascii_lowercase())
+        .unwrap_or_default();
+    ours.into_iter()
+        .find(|name| allowed.split(',').any(|allowed| allowed == *name))
+        .with_context(|| format!("{keyword} has none of {}", ours.join(", ")))
+}
+
 /// What all the exchanges of one connection share.
-pub struct Exchange {
+pub struct KeyExchange {
     pub client_version: Vec<u8>,
-    suite: Suite,
+    suite: CipherSuite,
     host_key: HostKey,
     session_id: Option<Digest>,
 }
 
-pub struct Agreed {
+pub struct NewKeys {
     pub reply: Vec<u8>,
     pub incoming: Cipher,
     pub outgoing: Cipher,
 }
 
-impl Exchange {
-    pub fn new(suite: Suite, host_key: HostKey) -> Self {
+impl KeyExchange {
+    pub fn new(suite: CipherSuite, host_key: HostKey) -> Self {
         Self {
             client_version: Vec::new(),
             suite,
@@ -83,7 +88,7 @@ impl Exchange {
 
     /// Our KEXINIT. These ciphers need no MAC.
     pub fn offer(&self) -> Vec<u8> {
-        let Suite { method, cipher } = self.suite;
+        let CipherSuite { method, cipher } = self.suite;
         let both_ways = [cipher, "", "none", ""].map(|list| encode![list, list]);
         let cookie: [u8; 16] = rand::random();
         let (first, last) = (encode![method, HostKey::ALGORITHM], encode![0u8, 0u32]);
@@ -98,34 +103,41 @@ impl Exchange {
     }
 
     /// Answers `init`, which holds the client's share of the secret.
-    pub fn answer(&mut self, offer: &[u8], own_offer: &[u8], init: &[u8]) -> Result<Agreed> {
+    pub fn answer(&mut self, offer: &[u8], own_offer: &[u8], init: &[u8]) -> Result<NewKeys> {
         let share = Fields::of(init).bytes()?;
         let (own_share, secret) = agree(self.suite.method, share)?;
         let HostKey { key, certificate } = &self.host_key;
         let (certificate, own_share) = (&certificate[..], &own_share[..]);
         let versions = encode![self.client_version[..], VERSION];
-        let said = encode![offer, own_offer, certificate, share, own_share];
-        let hash = sha256(&[&versions, &said, &secret]);
+        let exchanged = encode![offer, own_offer, certificate, share, own_share];
+        let hash = sha256(&[&versions, &exchanged, &secret]);
         let signature = encode![key.try_sign(hash.as_ref())?];
 
         let session_id = *self.session_id.get_or_insert(hash);
-        let derive = |letter: u8| {
-            let first = sha256(&[&secret, hash.as_ref(), &[letter], session_id.as_ref()]);
-            let second = sha256(&[&secret, hash.as_ref(), first.as_ref()]);
-            let both = [first.as_ref(), second.as_ref()].concat();
-            std::array::from_fn(|at| both[at])
-        };
-        let cipher = |iv, key| match self.suite.cipher {
-            AES_128 => Cipher::gcm(&AES_128_GCM, &derive(key), &derive(iv)),
-            AES_256 => Cipher::gcm(&AES_256_GCM, &derive(key), &derive(iv)),
-            _ => Cipher::ChaCha(derive(key)),
-        };
-        Ok(Agreed {
+        let [iv_in, iv_out, key_in, key_out] =
+            b"ABCD".map(|letter| derive_key(&secret, hash, letter, session_id));
+        Ok(NewKeys {
             reply: encode![kind::KEX_REPLY, certificate, own_share, signature[..]],
-            incoming: cipher(b'A', b'C'),
-            outgoing: cipher(b'B', b'D'),
+            incoming: self.cipher(key_in, iv_in),
+            outgoing: self.cipher(key_out, iv_out),
         })
     }
+
+    fn cipher(&self, key: [u8; 64], iv: [u8; 64]) -> Cipher {
+        match self.suite.cipher {
+            AES_128 => Cipher::gcm(&AES_128_GCM, &key, &iv),
+            AES_256 => Cipher::gcm(&AES_256_GCM, &key, &iv),
+            _ => Cipher::ChaCha(key),
+        }
+    }
+}
+
+/// RFC 4253, section 7.2.
+fn derive_key(secret: &[u8], hash: Digest, letter: u8, session_id: Digest) -> [u8; 64] {
+    let first = sha256(&[secret, hash.as_ref(), &[letter], session_id.as_ref()]);
+    let second = sha256(&[secret, hash.as_ref(), first.as_ref()]);
+    let both = [first.as_ref(), second.as_ref()].concat();
+    std::array::from_fn(|at| both[at])
 }
 
 /// Our share, and the secret as it is hashed.

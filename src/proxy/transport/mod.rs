@@ -11,21 +11,21 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 
-use super::BATCH;
-use exchange::Exchange;
-pub use exchange::{HostKey, Suite};
+use super::BUFFER_SIZE;
+use exchange::KeyExchange;
+pub use exchange::{CipherSuite, HostKey};
 use message::{Fields, encode, kind};
-use packet::Direction;
+use packet::PacketCodec;
 
 /// ssh reports a closed stdout (`eow@openssh.com`) only to a server whose name starts so.
 const VERSION: &str = "SSH-2.0-OpenSSH_compatible hermes-ssh";
-const LONGEST_VERSION: usize = 255;
+const VERSION_LIMIT: usize = 255;
 const BY_APPLICATION: u32 = 11;
 
 /// All that a server says which only wants to give a reason.
 pub fn refusal(reason: &str) -> BytesMut {
     let mut bytes = BytesMut::from(format!("{VERSION}\r\n").as_bytes());
-    Direction::default().seal(&disconnect(reason), &mut bytes);
+    PacketCodec::default().seal(&disconnect(reason), &mut bytes);
     bytes
 }
 
@@ -34,23 +34,23 @@ pub fn disconnect(reason: &str) -> Vec<u8> {
 }
 
 /// Packets to the client.
-pub struct Outbox {
+pub struct PacketWriter {
     pipe: pipe::Sender,
-    direction: Direction,
+    codec: PacketCodec,
     unsent: BytesMut,
 }
 
-impl Outbox {
+impl PacketWriter {
     pub fn new(pipe: pipe::Sender) -> Self {
         Self {
             pipe,
-            direction: Direction::default(),
+            codec: PacketCodec::default(),
             unsent: format!("{VERSION}\r\n").as_bytes().into(),
         }
     }
 
     pub fn queue(&mut self, payload: &[u8]) {
-        self.direction.seal(payload, &mut self.unsent);
+        self.codec.seal(payload, &mut self.unsent);
     }
 
     /// If this is cancelled, the next call goes on where it stopped.
@@ -65,77 +65,86 @@ impl Outbox {
 }
 
 /// Packets from the client.
-pub struct Inbox {
+pub struct PacketReader {
     pipe: pipe::Receiver,
-    direction: Direction,
+    codec: PacketCodec,
     unread: BytesMut,
-    exchange: Exchange,
+    exchange: KeyExchange,
 }
 
 /// The client has closed the connection.
 #[derive(Debug)]
-pub struct Closed;
+pub struct CallerGone;
 
-impl std::fmt::Display for Closed {
+impl std::fmt::Display for CallerGone {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("ssh closed the connection")
     }
 }
 
-impl Inbox {
-    pub fn new(pipe: pipe::Receiver, suite: Suite, host_key: HostKey) -> Self {
+impl PacketReader {
+    pub fn new(pipe: pipe::Receiver, suite: CipherSuite, host_key: HostKey) -> Self {
         Self {
             pipe,
-            direction: Direction::default(),
+            codec: PacketCodec::default(),
             unread: BytesMut::new(),
-            exchange: Exchange::new(suite, host_key),
+            exchange: KeyExchange::new(suite, host_key),
         }
     }
 
     /// Exchanges versions and the first keys. The client has then accepted the host key.
-    pub async fn greet(&mut self, outbox: &Mutex<Outbox>) -> Result<()> {
-        outbox.lock().await.flush().await.context(Closed)?;
+    pub async fn greet(&mut self, to_caller: &Mutex<PacketWriter>) -> Result<()> {
+        to_caller.lock().await.flush().await.context(CallerGone)?;
         let end = loop {
             match self.unread.iter().position(|byte| *byte == b'\n') {
                 Some(end) => break end,
-                None if self.unread.len() > LONGEST_VERSION => bail!("ssh sent no version"),
+                None if self.unread.len() > VERSION_LIMIT => bail!("ssh sent no version"),
                 None => self.fill().await?,
             }
         };
         self.exchange.client_version = self.unread[..end].trim_ascii_end().to_vec();
         self.unread.advance(end + 1);
         let offer = self.expect(kind::KEXINIT).await?;
-        self.exchange_keys(&offer, outbox).await
+        self.exchange_keys(&offer, to_caller).await
     }
 
     /// Answers the client's KEXINIT. Nothing else may be sent meanwhile.
-    pub async fn exchange_keys(&mut self, offer: &[u8], outbox: &Mutex<Outbox>) -> Result<()> {
-        let mut outbox = outbox.lock().await;
+    pub async fn exchange_keys(
+        &mut self,
+        offer: &[u8],
+        to_caller: &Mutex<PacketWriter>,
+    ) -> Result<()> {
+        let mut to_caller = to_caller.lock().await;
         let own_offer = self.exchange.offer();
-        outbox.send(&own_offer).await.context(Closed)?;
+        to_caller.send(&own_offer).await.context(CallerGone)?;
         let share = self.expect(kind::KEX_INIT).await?;
         let agreed = self.exchange.answer(offer, &own_offer, &share)?;
-        outbox.queue(&agreed.reply);
-        outbox.send(&[kind::NEWKEYS]).await.context(Closed)?;
-        outbox.direction.cipher = agreed.outgoing;
+        to_caller.queue(&agreed.reply);
+        to_caller.send(&[kind::NEWKEYS]).await.context(CallerGone)?;
+        to_caller.codec.cipher = agreed.outgoing;
         self.expect(kind::NEWKEYS).await?;
-        self.direction.cipher = agreed.incoming;
+        self.codec.cipher = agreed.incoming;
         Ok(())
     }
 
     /// Leads the client up to its first attempt to authenticate, which is left unanswered.
-    pub async fn await_login(&mut self, outbox: &Mutex<Outbox>) -> Result<()> {
+    pub async fn await_login(&mut self, to_caller: &Mutex<PacketWriter>) -> Result<()> {
         let request = self.expect(kind::SERVICE_REQUEST).await?;
         let accept = encode![kind::SERVICE_ACCEPT, Fields::of(&request).bytes()?];
-        outbox.lock().await.send(&accept).await.context(Closed)?;
+        to_caller
+            .lock()
+            .await
+            .send(&accept)
+            .await
+            .context(CallerGone)?;
         self.expect(kind::USERAUTH_REQUEST).await.map(drop)
     }
 
-    /// The next payload, if all of it is here. None is empty.
+    /// The next payload, if all of it is here. A payload is never empty.
     pub fn take(&mut self) -> Result<Option<Bytes>> {
-        while let Some(payload) = self.direction.open(&mut self.unread)? {
+        while let Some(payload) = self.codec.open(&mut self.unread)? {
             match payload[0] {
-                kind::DISCONNECT => bail!(Closed),
+                kind::DISCONNECT => bail!(CallerGone),
                 kind::IGNORE | kind::UNIMPLEMENTED | kind::DEBUG => {}
                 _ => return Ok(Some(payload)),
             }
@@ -145,9 +154,9 @@ impl Inbox {
 
     /// Waits for more bytes.
     pub async fn fill(&mut self) -> Result<()> {
-        self.unread.reserve(BATCH);
+        self.unread.reserve(BUFFER_SIZE);
         let count = self.pipe.read_buf(&mut self.unread).await;
-        ensure!(count.context(Closed)? > 0, Closed);
+        ensure!(count.context(CallerGone)? > 0, CallerGone);
         Ok(())
     }
 

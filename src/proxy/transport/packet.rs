@@ -6,9 +6,9 @@ use ring::aead::chacha20_poly1305_openssh::{KEY_LEN, OpeningKey, SealingKey, TAG
 use ring::aead::{Aad, Algorithm, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 /// OpenSSH's own limit.
-pub const LARGEST_PACKET: usize = 256 * 1024;
+pub const PACKET_LIMIT: usize = 256 * 1024;
 const LENGTH_FIELD: usize = 4;
-const LEAST_PADDING: usize = 4;
+const MIN_PADDING: usize = 4;
 
 #[derive(Default)]
 pub enum Cipher {
@@ -47,17 +47,17 @@ fn advance(nonce: &mut [u8; NONCE_LEN]) -> Nonce {
 
 /// The state of the packets that go one way.
 #[derive(Default)]
-pub struct Direction {
+pub struct PacketCodec {
     pub cipher: Cipher,
     sequence: u32,
 }
 
-impl Direction {
+impl PacketCodec {
     /// Appends `payload` to `out` as a packet.
     pub fn seal(&mut self, payload: &[u8], out: &mut BytesMut) {
         let (block, counted, tag_size) = self.cipher.layout();
         let unpadded = counted + 1 + payload.len();
-        let padding = (unpadded + LEAST_PADDING).next_multiple_of(block) - unpadded;
+        let padding = (unpadded + MIN_PADDING).next_multiple_of(block) - unpadded;
         let start = out.len();
         out.put_u32((1 + payload.len() + padding) as u32);
         out.put_u8(padding as u8);
@@ -90,7 +90,7 @@ impl Direction {
         }) as usize;
         let (block, counted, tag_size) = self.cipher.layout();
         let is_sound =
-            (1..=LARGEST_PACKET).contains(&length) && (counted + length).is_multiple_of(block);
+            (1..=PACKET_LIMIT).contains(&length) && (counted + length).is_multiple_of(block);
         ensure!(is_sound, "a packet cannot be {length} bytes long");
         let end = LENGTH_FIELD + length;
         if input.len() < end + tag_size {
@@ -115,7 +115,7 @@ impl Direction {
         self.sequence = self.sequence.wrapping_add(1);
         let padding = usize::from(packet[LENGTH_FIELD]);
         ensure!(
-            padding >= LEAST_PADDING && padding + 1 < length,
+            padding >= MIN_PADDING && padding + 1 < length,
             "a packet's padding is wrong"
         );
         Ok(Some(packet.freeze().slice(LENGTH_FIELD + 1..end - padding)))
@@ -130,7 +130,7 @@ mod tests {
 
     use super::*;
 
-    fn direction(choice: usize) -> Direction {
+    fn codec(choice: usize) -> PacketCodec {
         let cipher = match choice {
             0 => Cipher::None,
             1 => Cipher::gcm(&AES_128_GCM, &[1; KEY_LEN], &[0xff; KEY_LEN]),
@@ -138,14 +138,14 @@ mod tests {
             _ => Cipher::ChaCha([4; KEY_LEN]),
         };
         // Both counters wrap within a few packets.
-        Direction {
+        PacketCodec {
             cipher,
             sequence: u32::MAX - 1,
         }
     }
 
     fn sealed(choice: usize, payloads: &[Vec<u8>]) -> BytesMut {
-        let (mut sender, mut stream) = (direction(choice), BytesMut::new());
+        let (mut sender, mut stream) = (codec(choice), BytesMut::new());
         for payload in payloads {
             sender.seal(payload, &mut stream);
         }
@@ -154,7 +154,7 @@ mod tests {
 
     /// The payloads that come out before the stream ends or is refused.
     fn opened(choice: usize, stream: &[u8], step: usize) -> Vec<Vec<u8>> {
-        let (mut receiver, mut input, mut found) = (direction(choice), BytesMut::new(), Vec::new());
+        let (mut receiver, mut input, mut found) = (codec(choice), BytesMut::new(), Vec::new());
         for piece in stream.chunks(step) {
             input.put_slice(piece);
             while let Some(next) = receiver.open(&mut input).transpose() {
@@ -201,7 +201,7 @@ mod tests {
 
     #[test]
     fn an_oversized_packet_is_refused_before_it_is_read() {
-        let mut input = BytesMut::from(&(LARGEST_PACKET as u32 + 4).to_be_bytes()[..]);
-        assert!(Direction::default().open(&mut input).is_err());
+        let mut input = BytesMut::from(&(PACKET_LIMIT as u32 + 4).to_be_bytes()[..]);
+        assert!(PacketCodec::default().open(&mut input).is_err());
     }
 }

@@ -35,9 +35,11 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
     };
     findings.extend(hook(&report, &reinstall));
     let limit = install.as_ref().and_then(remote::prefix_limit);
-    findings.push(match limit {
-        Some(limit) => Finding::note(limit),
-        None => variables(&report, &plan, install.is_some(), &reinstall),
+    let dropped_here = super::dropped_variables::check(&remote.resolved, &report, &plan);
+    findings.push(match (dropped_here, limit) {
+        (Some(cause), _) => cause,
+        (None, Some(limit)) => Finding::note(limit),
+        (None, None) => variables(&report, &plan, install.is_some(), &reinstall),
     });
     if install
         .as_ref()

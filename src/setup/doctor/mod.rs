@@ -1,5 +1,6 @@
 //! Proves that everything works, or says why not.
 
+mod dropped_variables;
 mod host;
 mod machine;
 

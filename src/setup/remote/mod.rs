@@ -166,6 +166,7 @@ impl Remote {
             .arg(app::send_option());
         ssh.args(&self.resolved.line.args)
             .arg(OsString::from_vec(command));
+        crate::ssh::shell::hide_variables(&mut ssh, &wire::VARIABLES)?;
         ssh.envs(plan.delivery.variables).env(CLAIMED_VARIABLE, "1");
         let output = ssh.output().context("could not run ssh")?;
         let expected = format!("HERMES_ANCHOR_SESSION={}", wire::PROBE_SESSION);

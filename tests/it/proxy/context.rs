@@ -93,7 +93,7 @@ fn inherited_variables_never_get_through() {
     assert_lacks!(arrived, "stale", "LC_HERMES_CONTEXT");
 
     // Both of these would otherwise be passed through unread.
-    let transfer = lab.ok(&format!("{stale} web1 'env; : rsync --server'"));
+    let transfer = lab.ok(&format!("{stale} web1 'env; true || rsync --server'"));
     lab.settings("[[host]]\nmatch = 'web1'\nsend = 'none'");
     for arrived in [transfer, lab.ok(&format!("{stale} web1 env"))] {
         assert_has!(arrived, "LC_OWN=kept");

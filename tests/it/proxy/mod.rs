@@ -7,6 +7,7 @@ mod forwarding;
 mod openssh10;
 mod passing;
 mod routes;
+mod surroundings;
 mod trust;
 
 use crate::lab::{Lab, Mode, ROOT, Server};

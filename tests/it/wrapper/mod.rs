@@ -3,6 +3,7 @@ mod context;
 mod failures;
 mod faults;
 mod reuse;
+pub mod ssh_config;
 
 use crate::lab::{Lab, Mode};
 use crate::{assert_has, parity};

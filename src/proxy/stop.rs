@@ -1,4 +1,4 @@
-//! Learns that the caller has gone, or that a signal asks us to go.
+//! Notices that the caller has gone, or that a signal asks this process to stop.
 
 use std::fs::File;
 use std::io;
@@ -13,17 +13,18 @@ use nix::sys::signal::{SigSet, Signal};
 use tokio::runtime;
 use tokio::sync::Notify;
 
+use crate::sys::debug::OrLog;
 use crate::sys::signals::Events;
 
 const FROM_A_TERMINAL: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT];
 
-pub struct Ending {
+pub struct StopWatcher {
     events: Arc<Events>,
-    asked: Arc<Notify>,
+    stopped: Arc<Notify>,
 }
 
-impl Ending {
-    /// Starts to watch. Call it while the process has one thread.
+impl StopWatcher {
+    /// Starts to watch. Invocation it while the process has one thread.
     ///
     /// A caller that `leaves_terminal` does so alone, and its connection must
     /// outlive what happens there. We leave too, unless there is a terminal to
@@ -33,14 +34,14 @@ impl Ending {
         if leaves_terminal {
             (SigSet::from_iter(FROM_A_TERMINAL) | Signal::SIGTSTP).thread_block()?;
             if File::open("/dev/tty").is_err() {
-                let _ = nix::unistd::setsid();
+                nix::unistd::setsid().or_log("leave the terminal");
             }
         } else {
             signals.extend(FROM_A_TERMINAL);
         }
         let events = Arc::new(Events::watch(&signals)?);
-        let asked = Arc::new(Notify::new());
-        let (watched, by_signal, by_caller) = (events.clone(), asked.clone(), asked.clone());
+        let stopped = Arc::new(Notify::new());
+        let (watched, by_signal, by_caller) = (events.clone(), stopped.clone(), stopped.clone());
         thread::Builder::new().spawn(move || watched.next().map(|_| by_signal.notify_one()))?;
         thread::Builder::new().spawn(move || {
             // With no event asked for, only the loss of the other end is reported.
@@ -49,18 +50,18 @@ impl Ending {
             while poll(&mut closed, PollTimeout::NONE) == Err(Errno::EINTR) {}
             by_caller.notify_one();
         })?;
-        Ok(Self { events, asked })
+        Ok(Self { events, stopped })
     }
 
     pub fn restore_signals_in(&self, command: &mut Command) {
         self.events.restore_in(command);
     }
 
-    /// Runs `work`, unless the end comes first.
-    pub async fn or<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    /// Runs `work`, and gives it up when this process is to stop.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.asked.notified() => None,
+            () = self.stopped.notified() => None,
             done = work => Some(done),
         }
     }

@@ -8,12 +8,12 @@ use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Reply
 use russh::keys::agent::AgentIdentity;
 use russh::keys::{Algorithm, HashAlg};
 
-use super::config::Config;
-use super::connection::Peer;
+use super::config::{Config, algorithms};
 use super::handler::Handler;
-use super::keyring::{Keyring, Offer};
+use super::keyring::{Credential, Keyring};
+use super::peer::Peer;
 use super::terminal::Prompter;
-use super::{algorithms, host_key, log};
+use super::{host_key, messages};
 
 const DEFAULT_ORDER: &str = "publickey,keyboard-interactive,password";
 
@@ -22,21 +22,21 @@ struct Login<'a> {
     config: &'a Config,
     peer: &'a Peer,
     /// Opened on first use, with what is left to try.
-    keys: Option<(Keyring<'a>, VecDeque<Offer>)>,
+    keys: Option<(Keyring<'a>, VecDeque<Credential>)>,
     passwords_asked: u32,
-    dialogues_left: u32,
+    interactive_tries_left: u32,
 }
 
 pub async fn log_in(handle: &mut Handle<Handler>, config: &Config, peer: &Peer) -> Result<()> {
     let mut result = answer(peer, handle.authenticate_none(config.user())).await?;
-    let dialogues_left = config.number("NumberOfPasswordPrompts");
+    let interactive_tries_left = config.number("NumberOfPasswordPrompts");
     let mut login = Login {
         handle,
         config,
         peer,
         keys: None,
         passwords_asked: 0,
-        dialogues_left,
+        interactive_tries_left,
     };
     // A server may want several methods, so its list is read anew after each try.
     while let AuthResult::Failure {
@@ -48,7 +48,7 @@ pub async fn log_in(handle: &mut Handle<Handler>, config: &Config, peer: &Peer) 
         }
         let allowed: Vec<&str> = remaining_methods.iter().map(Into::into).collect();
         let allowed = allowed.join(",");
-        log::debug(format_args!("Authentications that can continue: {allowed}"));
+        messages::debug(format_args!("Authentications that can continue: {allowed}"));
         match login.try_next(remaining_methods).await? {
             Some(next) => result = next,
             None => bail!(
@@ -58,7 +58,7 @@ pub async fn log_in(handle: &mut Handle<Handler>, config: &Config, peer: &Peer) 
             ),
         }
     }
-    log::debug(format_args!("Authenticated to {}.", config.host_name()));
+    messages::debug(format_args!("Authenticated to {}.", config.host_name()));
     Ok(())
 }
 
@@ -82,17 +82,14 @@ impl Login<'_> {
             .first()
             .copied()
             .unwrap_or(DEFAULT_ORDER);
-        for method in order
-            .split(',')
-            .filter_map(|name| name.parse().ok())
-            .filter(|method| allowed.contains(method))
-        {
+        let methods = order.split(',').filter_map(|name| name.parse().ok());
+        for method in methods.filter(|method| allowed.contains(method)) {
             let result = match method {
                 MethodKind::PublicKey if config.is_on("PubkeyAuthentication") => {
                     self.try_key().await?
                 }
                 MethodKind::KeyboardInteractive if config.is_on("KbdInteractiveAuthentication") => {
-                    self.try_dialogue().await?
+                    self.try_interactive().await?
                 }
                 MethodKind::Password if config.is_on("PasswordAuthentication") => {
                     self.try_password().await?
@@ -123,23 +120,22 @@ impl Login<'_> {
             }
         };
         while let Some(offer) = offers.pop_front() {
-            let Ok(identity) = keyring.reveal(offer).inspect_err(report) else {
+            let Ok(identity) = keyring.identity_of(offer).inspect_err(report) else {
                 continue;
             };
             let fingerprint = host_key::fingerprint(identity.public_key().key_data());
             let Some(algorithm) = signature_algorithm(handle, config, &identity).await else {
-                log::debug(format_args!(
+                messages::debug(format_args!(
                     "Skipping {fingerprint}: see PubkeyAcceptedAlgorithms and RequiredRSASize"
                 ));
                 continue;
             };
-            log::debug(format_args!(
+            messages::debug(format_args!(
                 "Offering public key: {algorithm} {fingerprint}"
             ));
-            let hash = if let Algorithm::Rsa { hash } = algorithm {
-                hash
-            } else {
-                None
+            let hash = match algorithm {
+                Algorithm::Rsa { hash } => hash,
+                _ => None,
             };
             let user = config.user();
             let tried = match identity {
@@ -166,25 +162,25 @@ impl Login<'_> {
         Ok(None)
     }
 
-    async fn try_dialogue(&mut self) -> Result<Option<AuthResult>> {
-        let Some(prompter) = Prompter::open(self.config).filter(|_| self.dialogues_left > 0) else {
+    async fn try_interactive(&mut self) -> Result<Option<AuthResult>> {
+        if self.interactive_tries_left == 0 {
+            return Ok(None);
+        }
+        let Some(prompter) = Prompter::open(self.config) else {
             return Ok(None);
         };
-        let (user, host) = (self.config.user(), self.shown_host());
+        let (user, host) = (self.config.user(), self.config.host_key_name());
         let devices = self.config.get("KbdInteractiveDevices").map(str::to_owned);
-        let mut reply = answer(
-            self.peer,
-            self.handle
-                .authenticate_keyboard_interactive_start(user, devices),
-        )
-        .await?;
-        // A server that had no questions will have none next time.
-        let has_questions = matches!(reply, Reply::InfoRequest { .. });
-        self.dialogues_left = if has_questions {
-            self.dialogues_left - 1
+        let request = self
+            .handle
+            .authenticate_keyboard_interactive_start(user, devices);
+        let mut reply = answer(self.peer, request).await?;
+        if matches!(reply, Reply::InfoRequest { .. }) {
+            self.interactive_tries_left -= 1;
         } else {
-            0
-        };
+            // A server that had no questions will have none next time.
+            self.interactive_tries_left = 0;
+        }
         loop {
             let (name, instructions, prompts) = match reply {
                 Reply::Success => return Ok(Some(AuthResult::Success)),
@@ -206,7 +202,8 @@ impl Login<'_> {
             for text in [name, instructions].iter().filter(|text| !text.is_empty()) {
                 prompter.say(&format!("{text}\n"));
             }
-            let answers = prompts.iter().map(|question| {
+            let mut answers = Vec::new();
+            for question in prompts {
                 // The prefix keeps a server from posing as a local prompt.
                 let prompt = format!("({user}@{host}) {}", question.prompt);
                 let typed = if question.echo {
@@ -214,46 +211,41 @@ impl Login<'_> {
                 } else {
                     prompter.ask_secret(&prompt)
                 };
-                typed.unwrap_or_default()
-            });
-            reply = answer(
-                self.peer,
-                self.handle
-                    .authenticate_keyboard_interactive_respond(answers.collect()),
-            )
-            .await?;
+                answers.push(typed.unwrap_or_default());
+            }
+            let request = self
+                .handle
+                .authenticate_keyboard_interactive_respond(answers);
+            reply = answer(self.peer, request).await?;
         }
     }
 
     async fn try_password(&mut self) -> Result<Option<AuthResult>> {
-        let may_ask = self.passwords_asked < self.config.number("NumberOfPasswordPrompts");
-        let Some(prompter) = Prompter::open(self.config).filter(|_| may_ask) else {
+        if self.passwords_asked >= self.config.number("NumberOfPasswordPrompts") {
+            return Ok(None);
+        }
+        let Some(prompter) = Prompter::open(self.config) else {
             return Ok(None);
         };
         if self.passwords_asked > 0 {
-            log::error("Permission denied, please try again.");
+            messages::error("Permission denied, please try again.");
         }
         self.passwords_asked += 1;
         let user = self.config.user();
-        let Some(password) =
-            prompter.ask_secret(&format!("{user}@{}'s password: ", self.shown_host()))
-        else {
+        let Some(password) = prompter.ask_secret(&format!(
+            "{user}@{}'s password: ",
+            self.config.host_key_name()
+        )) else {
             return Ok(None);
         };
         answer(self.peer, self.handle.authenticate_password(user, password))
             .await
             .map(Some)
     }
-
-    fn shown_host(&self) -> String {
-        self.config
-            .get("HostKeyAlias")
-            .map_or_else(|| self.config.host_name(), Into::into)
-    }
 }
 
 fn report(error: &anyhow::Error) {
-    log::error(format_args!("{error:#}"));
+    messages::error(format_args!("{error:#}"));
 }
 
 /// The best way to sign with a key that both the settings and the server allow.
@@ -263,6 +255,9 @@ async fn signature_algorithm(
     identity: &AgentIdentity,
 ) -> Option<Algorithm> {
     let key = identity.public_key();
+    if !host_key::is_long_enough(config, key.key_data()) {
+        return None;
+    }
     let candidates = if key.algorithm().is_rsa() {
         let (sha512, sha256) = (Some(HashAlg::Sha512), Some(HashAlg::Sha256));
         let hashes = match handle.best_supported_rsa_hash().await.ok().flatten() {
@@ -275,14 +270,10 @@ async fn signature_algorithm(
         vec![key.algorithm()]
     };
     let accepted = algorithms::chosen(config, "PubkeyAcceptedAlgorithms");
-    let is_accepted = |algorithm: &Algorithm| match identity {
+    candidates.into_iter().find(|algorithm| match identity {
         AgentIdentity::PublicKey { .. } => accepted.contains(&algorithm.as_str()),
         AgentIdentity::Certificate { .. } => {
             accepted.contains(&algorithm.to_certificate_type().as_str())
         }
-    };
-    candidates
-        .into_iter()
-        .find(is_accepted)
-        .filter(|_| host_key::is_long_enough(config, key.key_data()))
+    })
 }

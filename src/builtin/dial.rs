@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::config::Config;
-use super::link::{Reader, Writer};
-use super::{log, process};
+use super::flow::{BoxedReader, BoxedWriter};
+use super::{messages, process};
 use crate::ssh::locate::Client;
 use crate::ssh::tcp::Dialer;
 use crate::sys;
@@ -17,37 +17,35 @@ use crate::sys;
 const DEPTH_VARIABLE: &str = "HERMES_SSH_PROXY_DEPTH";
 const DEPTH_LIMIT: u32 = 10;
 
-pub struct Route {
-    pub reader: Reader,
-    pub writer: Writer,
+pub struct ServerStream {
+    pub reader: BoxedReader,
+    pub writer: BoxedWriter,
     /// Unknown behind a proxy.
-    pub peer: Option<SocketAddr>,
+    pub address: Option<SocketAddr>,
 }
 
-pub async fn dial(config: &Config) -> Result<Route> {
+pub async fn dial(config: &Config) -> Result<ServerStream> {
     if let Some(command) = proxy_command(config)? {
         return through(command);
     }
     let (host, port) = (config.host_name(), config.port());
-    log::debug(format_args!("Connecting to {host} port {port}."));
+    messages::debug(format_args!("Connecting to {host} port {port}."));
     let stream = Dialer::new(|name| config.get(name))
         .connect(&host, port)
         .await?;
-    let peer = stream.peer_addr().ok();
+    let address = stream.peer_addr().ok();
     let (reader, writer) = stream.into_split();
-    Ok(Route {
+    Ok(ServerStream {
         reader: Box::new(reader),
         writer: Box::new(writer),
-        peer,
+        address,
     })
 }
 
 fn proxy_command(config: &Config) -> Result<Option<Command>> {
     if let Some(command) = config.get("ProxyCommand") {
-        return Ok(Some(sys::process::shell(&format!(
-            "exec {}",
-            config.expand(command)?
-        ))));
+        let script = format!("exec {}", config.expand(command)?);
+        return Ok(Some(sys::process::shell(&script)));
     }
     let Some((earlier, last)) = config.jump() else {
         return Ok(None);
@@ -56,8 +54,12 @@ fn proxy_command(config: &Config) -> Result<Option<Command>> {
     client.args(last.user.map(|user| format!("-l{user}")));
     client.args(last.port.map(|port| format!("-p{port}")));
     client.args(earlier.map(|hops| format!("-J{hops}")));
-    client.args(log::is_verbose().then_some("-v"));
-    client.args(config.is_on("BatchMode").then_some("-oBatchMode=yes"));
+    if messages::is_verbose() {
+        client.arg("-v");
+    }
+    if config.is_on("BatchMode") {
+        client.arg("-oBatchMode=yes");
+    }
     if let Some(file) = &config.named_file {
         client.arg("-F").arg(file);
     }
@@ -66,7 +68,7 @@ fn proxy_command(config: &Config) -> Result<Option<Command>> {
     Ok(Some(client))
 }
 
-fn through(mut command: Command) -> Result<Route> {
+fn through(mut command: Command) -> Result<ServerStream> {
     let depth: u32 = sys::env(DEPTH_VARIABLE)
         .and_then(|depth| depth.parse().ok())
         .unwrap_or(0);
@@ -82,9 +84,9 @@ fn through(mut command: Command) -> Result<Route> {
         .stdin
         .zip(child.stdout)
         .context("the proxy has no pipes")?;
-    Ok(Route {
+    Ok(ServerStream {
         reader: Box::new(ChildStdout::from_std(stdout)?),
         writer: Box::new(ChildStdin::from_std(stdin)?),
-        peer: None,
+        address: None,
     })
 }

@@ -43,7 +43,9 @@ impl Escapes {
                     typed.extend([Typed::Keys(std::mem::take(&mut keys)), escape]);
                     continue;
                 }
-                keys.extend((key != self.character).then_some(self.character));
+                if key != self.character {
+                    keys.push(self.character);
+                }
             } else if self.at_line_start && key == self.character {
                 self.pending = true;
                 continue;

@@ -7,9 +7,10 @@ use russh::keys::PublicKeyOrCertificate;
 use russh::{Channel, ChannelId, ChannelOpenFailure, Names};
 use tokio::sync::watch;
 
-use super::config::address::End;
-use super::log;
-use super::tunnel::{Source, Tunnels};
+use super::config::address::ForwardEnd;
+use super::messages;
+use super::peer::EndReason;
+use super::tunnels::{ChannelSource, Tunnels};
 
 /// What the first key exchange showed.
 #[derive(Default)]
@@ -18,17 +19,15 @@ pub struct Handshake {
     pub exchange: OnceLock<String>,
 }
 
-pub type Ending = Option<DisconnectReason<russh::Error>>;
-
 pub struct Handler {
     pub handshake: Arc<Handshake>,
     pub tunnels: Arc<Tunnels>,
-    pub ending: watch::Sender<Ending>,
+    pub ending: watch::Sender<EndReason>,
 }
 
-type Outcome = Result<(), russh::Error>;
+type HandlerResult = Result<(), russh::Error>;
 
-async fn refuse(reply: ChannelOpenHandle) -> Outcome {
+async fn refuse(reply: ChannelOpenHandle) -> HandlerResult {
     reply
         .reject(ChannelOpenFailure::AdministrativelyProhibited)
         .await;
@@ -38,7 +37,7 @@ async fn refuse(reply: ChannelOpenHandle) -> Outcome {
 impl client::Handler for Handler {
     type Error = russh::Error;
 
-    /// `Connection::establish` judges the key before it sends anything more. A question
+    /// The key is judged after the handshake, before anything more is sent. A question
     /// asked from here would count against the handshake's time limit.
     async fn check_server_key(
         &mut self,
@@ -51,22 +50,27 @@ impl client::Handler for Handler {
         Ok(self.handshake.key.set(key).is_ok())
     }
 
-    async fn kex_done(&mut self, _: Option<&[u8]>, names: &Names, _: &mut Session) -> Outcome {
+    async fn kex_done(
+        &mut self,
+        _: Option<&[u8]>,
+        names: &Names,
+        _: &mut Session,
+    ) -> HandlerResult {
         let (exchange, cipher) = (names.kex.as_ref(), names.client_cipher.as_ref());
-        log::debug(format_args!(
+        messages::debug(format_args!(
             "kex: algorithm: {exchange}, host key: {}, cipher: {cipher}",
             names.key
         ));
-        let _ = self.handshake.exchange.set(exchange.to_owned());
+        self.handshake.exchange.get_or_init(|| exchange.to_owned());
         Ok(())
     }
 
-    async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Outcome {
-        log::info(banner.strip_suffix('\n').unwrap_or(banner));
+    async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> HandlerResult {
+        messages::info(banner.strip_suffix('\n').unwrap_or(banner));
         Ok(())
     }
 
-    async fn disconnected(&mut self, reason: DisconnectReason<russh::Error>) -> Outcome {
+    async fn disconnected(&mut self, reason: DisconnectReason<russh::Error>) -> HandlerResult {
         self.ending.send_replace(Some(reason));
         Ok(())
     }
@@ -78,9 +82,9 @@ impl client::Handler for Handler {
         detail: &str,
         _: &str,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         let reason = reason.description().to_lowercase();
-        log::info(format_args!("channel: open failed: {reason}: {detail}"));
+        messages::info(format_args!("channel: open failed: {reason}: {detail}"));
         Ok(())
     }
 
@@ -93,15 +97,12 @@ impl client::Handler for Handler {
         _: u32,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         let Ok(port) = port.try_into() else {
             return refuse(reply).await;
         };
-        self.tunnels.answer(
-            Source::Listener(End::Tcp(Some(address.into()), port)),
-            channel,
-            reply,
-        );
+        let source = ChannelSource::Listener(ForwardEnd::Tcp(Some(address.into()), port));
+        tokio::spawn(self.tunnels.clone().answer(source, channel, reply));
         Ok(())
     }
 
@@ -111,9 +112,9 @@ impl client::Handler for Handler {
         path: &str,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
-        self.tunnels
-            .answer(Source::Listener(End::Socket(path.into())), channel, reply);
+    ) -> HandlerResult {
+        let source = ChannelSource::Listener(ForwardEnd::Socket(path.into()));
+        tokio::spawn(self.tunnels.clone().answer(source, channel, reply));
         Ok(())
     }
 
@@ -122,8 +123,9 @@ impl client::Handler for Handler {
         channel: Channel<Msg>,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
-        self.tunnels.answer(Source::Agent, channel, reply);
+    ) -> HandlerResult {
+        let source = ChannelSource::Agent;
+        tokio::spawn(self.tunnels.clone().answer(source, channel, reply));
         Ok(())
     }
 
@@ -134,7 +136,7 @@ impl client::Handler for Handler {
         _: Channel<Msg>,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         refuse(reply).await
     }
 
@@ -145,7 +147,7 @@ impl client::Handler for Handler {
         _: u32,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         refuse(reply).await
     }
 
@@ -158,7 +160,7 @@ impl client::Handler for Handler {
         _: u32,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         refuse(reply).await
     }
 
@@ -168,7 +170,7 @@ impl client::Handler for Handler {
         _: &str,
         reply: ChannelOpenHandle,
         _: &mut Session,
-    ) -> Outcome {
+    ) -> HandlerResult {
         refuse(reply).await
     }
 }

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
 
-use super::algorithms::{self, CERTIFICATE_SUFFIX};
+use super::config::algorithms::{self, CERTIFICATE_SUFFIX};
 use super::config::{Config, syntax};
-use super::known_hosts::{self, Entry, Marker};
-use super::log;
+use super::known_hosts::{self, KnownHost, Marker};
+use super::messages;
 use super::terminal::Prompter;
 use crate::ssh::tcp;
 use crate::sys::files;
@@ -21,7 +21,7 @@ const FAILED: &str = "Host key verification failed.";
 pub struct HostKeys {
     /// The name to look for, and to add.
     name: String,
-    entries: Vec<Entry>,
+    entries: Vec<KnownHost>,
 }
 
 impl HostKeys {
@@ -54,24 +54,25 @@ impl HostKeys {
     /// The host key algorithms to offer. Those that can be checked come first.
     pub fn algorithms(&self, config: &Config) -> Vec<&'static str> {
         let mut names = algorithms::chosen(config, "HostKeyAlgorithms");
-        let has_key = |name: &str| {
-            let kind = algorithms::plain(name).map(|algorithm| match algorithm {
-                Algorithm::Rsa { .. } => Algorithm::Rsa { hash: None },
-                other => other,
-            });
-            self.marked(Marker::None)
-                .any(|entry| entry.key.as_ref().map(KeyData::algorithm) == kind)
-        };
         let has_authority = self.marked(Marker::Authority).next().is_some();
         let is_users_order = config
             .get("HostKeyAlgorithms")
             .is_some_and(|list| !list.starts_with(['+', '-']));
-        if !is_users_order && !names.first().is_some_and(|best| has_key(best)) {
+        if !is_users_order && !names.first().is_some_and(|best| self.has_key_for(best)) {
             names.sort_by_key(|name| {
-                !(has_key(name) || has_authority && name.ends_with(CERTIFICATE_SUFFIX))
+                !(self.has_key_for(name) || has_authority && name.ends_with(CERTIFICATE_SUFFIX))
             });
         }
         names
+    }
+
+    fn has_key_for(&self, algorithm: &str) -> bool {
+        let kind = match algorithms::plain(algorithm) {
+            Some(Algorithm::Rsa { .. }) => Some(Algorithm::Rsa { hash: None }),
+            other => other,
+        };
+        self.marked(Marker::None)
+            .any(|entry| entry.key.as_ref().map(KeyData::algorithm) == kind)
     }
 
     /// Fails unless the connection may go on. It may ask the user, and add the key to a file.
@@ -84,7 +85,7 @@ impl HostKeys {
         let key = shown.public_key().key_data().clone();
         let authority = shown.certificate().map(Certificate::signature_key);
         let keys: Vec<&KeyData> = std::iter::once(&key).chain(authority).collect();
-        log::debug(format_args!(
+        messages::debug(format_args!(
             "Server host key: {} {}",
             kind(&key),
             fingerprint(&key)
@@ -102,37 +103,28 @@ impl HostKeys {
 
         let name = &self.name;
         if let Some(entry) = self.revoking(&keys) {
-            log::error(format_args!(
+            messages::error(format_args!(
                 "WARNING: REVOKED HOST KEY DETECTED!\nThe {} host key for {name} is marked as revoked in {}.\n\
                  Someone may be using a stolen key to pose as this host.",
                 kind(&key),
                 entry.place
             ));
-            return go_on_in_doubt(config);
+            return continue_untrusted(config);
         }
-        // A line without the port will do for a host that has none with it.
-        let host = config.host_name();
-        let portless = || {
-            let applies = !config.is_set("HostKeyAlias") && *name != host;
-            let known = applies
-                .then(|| Self::named(config, host.clone()).ok())
-                .flatten();
-            known.filter(|known| known.revoking(&keys).is_none())
-        };
-        if let Some((certificate, authority)) = shown.certificate().zip(authority) {
-            let vouches = |known: &Self| known.has(Marker::Authority, authority);
-            if vouches(self) || portless().is_some_and(|known| vouches(&known)) {
-                match check_certificate(config, certificate) {
-                    Ok(()) => return Ok(()),
-                    Err(error) => log::error(format_args!("Certificate invalid: {error}")),
-                }
+        if let Some((certificate, authority)) = shown.certificate().zip(authority)
+            && (self.has(Marker::Authority, authority)
+                || self.has_without_port(config, Marker::Authority, authority, &keys))
+        {
+            match check_certificate(config, certificate) {
+                Ok(()) => return Ok(()),
+                Err(error) => messages::error(format_args!("Certificate invalid: {error}")),
             }
         }
         if self.has(Marker::None, &key) {
             return Ok(());
         }
         if let Some(entry) = self.marked(Marker::None).last() {
-            log::error(format_args!(
+            messages::error(format_args!(
                 "WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!\n\
                  Someone may be intercepting this connection, or the host has a new key.\n\
                  {name} showed the {} key {}.\nIf that is right, remove the old key at {}.",
@@ -140,15 +132,15 @@ impl HostKeys {
                 fingerprint(&key),
                 entry.place
             ));
-            return go_on_in_doubt(config);
+            return continue_untrusted(config);
         }
-        if portless().is_some_and(|known| known.has(Marker::None, &key)) {
+        if self.has_without_port(config, Marker::None, &key, &keys) {
             return Ok(());
         }
-        self.register_session(config, &key)
+        self.add_new_host(config, &key)
     }
 
-    fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
+    fn marked(&self, marker: Marker) -> impl Iterator<Item = &KnownHost> {
         self.entries
             .iter()
             .filter(move |entry| entry.marker == marker)
@@ -159,13 +151,30 @@ impl HostKeys {
             .any(|entry| entry.key.as_ref() == Some(key))
     }
 
-    fn revoking(&self, keys: &[&KeyData]) -> Option<&Entry> {
+    /// A line without the port will do for a host that has none with it, unless such a line
+    /// revokes one of `shown`.
+    fn has_without_port(
+        &self,
+        config: &Config,
+        marker: Marker,
+        key: &KeyData,
+        shown: &[&KeyData],
+    ) -> bool {
+        let host = config.host_name();
+        if config.is_set("HostKeyAlias") || self.name == host {
+            return false;
+        }
+        Self::named(config, host)
+            .is_ok_and(|known| known.revoking(shown).is_none() && known.has(marker, key))
+    }
+
+    fn revoking(&self, keys: &[&KeyData]) -> Option<&KnownHost> {
         self.marked(Marker::Revoked)
             .find(|entry| entry.key.as_ref().is_some_and(|key| keys.contains(&key)))
     }
 
     /// First contact.
-    fn register_session(&self, config: &Config, key: &KeyData) -> Result<()> {
+    fn add_new_host(&self, config: &Config, key: &KeyData) -> Result<()> {
         let (name, kind) = (&self.name, kind(key));
         let file = config.get("UserKnownHostsFile").context(FAILED)?;
         match config.get("StrictHostKeyChecking") {
@@ -176,10 +185,10 @@ impl HostKeys {
             ),
         }
         match known_hosts::add(Path::new(file), name, key, config.is_on("HashKnownHosts")) {
-            Ok(()) => log::info(format_args!(
+            Ok(()) => messages::info(format_args!(
                 "Warning: Permanently added '{name}' ({kind}) to the list of known hosts."
             )),
-            Err(error) => log::info(format_args!(
+            Err(error) => messages::info(format_args!(
                 "Failed to add the host to the list of known hosts ({file}): {}",
                 tcp::reason(&error)
             )),
@@ -207,10 +216,10 @@ impl HostKeys {
     }
 }
 
-/// With `StrictHostKeyChecking no`, ssh goes on, but gives an impostor nothing to keep.
-fn go_on_in_doubt(config: &mut Config) -> Result<()> {
+/// With `StrictHostKeyChecking no`, ssh goes on, but sends no password and forwards nothing.
+fn continue_untrusted(config: &mut Config) -> Result<()> {
     ensure!(!config.is_on("StrictHostKeyChecking"), FAILED);
-    log::error("Passwords and all forwarding are disabled for this connection.");
+    messages::error("Passwords and all forwarding are disabled for this connection.");
     for keyword in [
         "PasswordAuthentication",
         "KbdInteractiveAuthentication",
@@ -227,9 +236,7 @@ fn go_on_in_doubt(config: &mut Config) -> Result<()> {
 }
 
 fn check_certificate(config: &Config, certificate: &Certificate) -> Result<()> {
-    let host = config
-        .get("HostKeyAlias")
-        .map_or_else(|| config.host_name(), Into::into);
+    let host = config.host_key_name();
     let now = u64::try_from(jiff::Timestamp::now().as_second())?;
     let algorithm = certificate.signature().algorithm();
     ensure!(
@@ -243,7 +250,7 @@ fn check_certificate(config: &Config, certificate: &Certificate) -> Result<()> {
         certificate
             .valid_principals()
             .iter()
-            .any(|principal| syntax::fits(&host, principal)),
+            .any(|principal| syntax::matches(&host, principal)),
         "name is not a listed principal"
     );
     ensure!(
@@ -263,26 +270,12 @@ fn check_revocation_list(config: &Config, keys: &[&KeyData]) -> Result<()> {
         return Ok(());
     };
     let path = config.expand_path(path)?;
-    let problem = || {
+    let revoked = read_revocation_list(&path).with_context(|| {
         format!(
             "hermes-ssh: could not use RevokedHostKeys {path}, which must list public keys as text; a KRL needs OpenSSH"
         )
-    };
-    let text = files::read_text(Path::new(&path)).with_context(problem)?;
-    let text = text
-        .context("there is no such file")
-        .with_context(problem)?;
-    for line in text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
-        let mut words = line.split_whitespace();
-        let key = words
-            .next()
-            .zip(words.next())
-            .and_then(|(kind, encoded)| known_hosts::public_key(kind, encoded));
-        let key = key.with_context(problem)?;
+    })?;
+    for key in revoked {
         ensure!(
             !keys.contains(&&key),
             "Host key {} revoked by file {path}\n{FAILED}",
@@ -290,6 +283,20 @@ fn check_revocation_list(config: &Config, keys: &[&KeyData]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn read_revocation_list(path: &str) -> Result<Vec<KeyData>> {
+    let text = files::read_text(Path::new(path))?.context("there is no such file")?;
+    let mut keys = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let mut words = line.split_whitespace();
+        let Some(kind) = words.next().filter(|word| !word.starts_with('#')) else {
+            continue;
+        };
+        let key = known_hosts::public_key(kind, words.next().unwrap_or_default());
+        keys.push(key.with_context(|| format!("line {number} is no key"))?);
+    }
+    Ok(keys)
 }
 
 pub fn is_long_enough(config: &Config, key: &KeyData) -> bool {

@@ -13,16 +13,28 @@ use russh::keys::{Certificate, HashAlg, PrivateKey, PublicKey, decode_secret_key
 use tokio::net::UnixStream;
 
 use super::config::Config;
-use super::log;
+use super::messages;
 use super::terminal::Prompter;
+use crate::ssh::keys::socket_named;
 use crate::ssh::tcp;
+use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
 
 /// Something to log in with.
-pub enum Offer {
+pub enum Credential {
     Public(Box<AgentIdentity>),
     /// A key file, by its index, that shows its public key only once it is unlocked.
     Locked(usize),
+}
+
+impl Credential {
+    fn public(identity: AgentIdentity) -> Self {
+        Self::Public(Box::new(identity))
+    }
+
+    fn is(&self, identity: &AgentIdentity) -> bool {
+        matches!(self, Self::Public(own) if blob(own) == blob(identity))
+    }
 }
 
 pub struct Keyring<'a> {
@@ -48,12 +60,6 @@ pub fn agent_socket(config: &Config) -> Option<String> {
     }
 }
 
-/// A path, or `$VARIABLE`.
-pub fn socket_named(name: &str) -> Option<String> {
-    name.strip_prefix('$')
-        .map_or(Some(name.to_owned()), sys::env)
-}
-
 impl<'a> Keyring<'a> {
     pub async fn open(config: &'a Config, binding: Option<&AgentSessionBinding>) -> Result<Self> {
         let mut keyring = Self {
@@ -63,61 +69,70 @@ impl<'a> Keyring<'a> {
             files: Vec::new(),
         };
         if let Some(socket) = agent_socket(config)
-            && let Ok(mut agent) = AgentClient::connect_uds(socket).await
+            && let Some(mut agent) = AgentClient::connect_uds(socket)
+                .await
+                .or_log("reach the ssh agent")
         {
             // The agent needs this for keys that are limited to some hosts. An old one declines.
             if let Some(binding) = binding {
-                let _ = agent.bind_session(binding, false).await;
+                agent
+                    .bind_session(binding, false)
+                    .await
+                    .or_log("tell the agent which server this is");
             }
-            keyring.in_agent = agent.request_identities().await.unwrap_or_default();
+            keyring.in_agent = agent
+                .request_identities()
+                .await
+                .or_log("list the agent's keys")
+                .unwrap_or_default();
             keyring.agent = Some(agent);
         }
-        for path in config
-            .all("IdentityFile")
-            .into_iter()
-            .filter(|path| *path != "none")
-        {
-            keyring
-                .files
-                .extend(KeyFile::read(config.expand_path(path)?));
+        for path in config.all("IdentityFile") {
+            if path != "none" {
+                keyring
+                    .files
+                    .extend(KeyFile::read(config.expand_path(path)?));
+            }
         }
         Ok(keyring)
     }
 
     /// In ssh's order: the agent's that are also configured, its others, and then the files.
-    pub fn offers(&self) -> Result<Vec<Offer>> {
+    pub fn offers(&self) -> Result<Vec<Credential>> {
         let mut configured = Vec::new();
-        let public = |identity: AgentIdentity| Offer::Public(Box::new(identity));
         for (index, file) in self.files.iter().enumerate() {
             let key = file.public.clone().map(PublicKey::from);
-            configured.push(key.map_or(Offer::Locked(index), |key| public(key.into())));
+            configured.push(key.map_or(Credential::Locked(index), |key| {
+                Credential::public(key.into())
+            }));
             if !self.config.is_set("CertificateFile") {
                 let beside = format!("{}-cert.pub", file.path.trim_end_matches(".pub"));
-                configured.extend(certificate(&beside).map(public));
+                configured.extend(certificate(&beside).map(Credential::public));
             }
         }
         for path in self.config.all("CertificateFile") {
-            configured.extend(certificate(&self.config.expand_path(path)?).map(public));
+            configured.extend(certificate(&self.config.expand_path(path)?).map(Credential::public));
         }
 
         let (mut first, mut others) = (Vec::new(), Vec::new());
         for identity in &self.in_agent {
-            let is_same =
-                |offer: &Offer| matches!(offer, Offer::Public(own) if blob(own) == blob(identity));
-            match configured.iter().position(is_same) {
+            match configured
+                .iter()
+                .position(|credential| credential.is(identity))
+            {
                 Some(index) => first.push(configured.remove(index)),
                 None if self.config.is_on("IdentitiesOnly") => {}
-                None => others.push(public(identity.clone())),
+                None => others.push(Credential::public(identity.clone())),
             }
         }
         Ok(first.into_iter().chain(others).chain(configured).collect())
     }
 
     /// What to show the server for an offer. It may ask for a passphrase.
-    pub fn reveal(&mut self, offer: Offer) -> Result<AgentIdentity> {
+    pub fn identity_of(&mut self, offer: Credential) -> Result<AgentIdentity> {
         match offer {
-            Offer::Public(identity) => Ok(*identity),
-            Offer::Locked(index) => Ok(self.files[index]
+            Credential::Public(identity) => Ok(*identity),
+            Credential::Locked(index) => Ok(self.files[index]
                 .unlock(self.config)?
                 .public_key()
                 .clone()
@@ -177,25 +192,14 @@ impl russh::Signer for Keyring<'_> {
 impl KeyFile {
     fn read(path: String) -> Option<Self> {
         let text = read(&path);
-        let listed = |text: &str| {
-            Some(
-                PublicKey::from_openssh(text.trim())
-                    .ok()?
-                    .key_data()
-                    .clone(),
-            )
-        };
-        let within = |text: &str| {
-            let key = PrivateKey::from_openssh(text.trim())
-                .ok()
-                .or_else(|| decode_secret_key(text, None).ok());
-            Some(key?.public_key().key_data().clone())
-        };
-        let public = (text
+        let public = text
             .as_deref()
-            .and_then(|text| listed(text).or_else(|| within(text))))
-        .or_else(|| listed(&read(&format!("{path}.pub"))?));
-        (text.is_some() || public.is_some()).then(|| Self {
+            .and_then(|text| parse_public_key(text).or_else(|| public_half(text)))
+            .or_else(|| parse_public_key(&read(&format!("{path}.pub"))?));
+        if text.is_none() && public.is_none() {
+            return None;
+        }
+        Some(Self {
             path,
             text: text.unwrap_or_default(),
             public,
@@ -252,9 +256,27 @@ impl KeyFile {
     }
 }
 
+fn parse_public_key(text: &str) -> Option<KeyData> {
+    Some(
+        PublicKey::from_openssh(text.trim())
+            .ok()?
+            .key_data()
+            .clone(),
+    )
+}
+
+/// OpenSSH's format shows it even for a key that has a passphrase.
+fn public_half(private_key: &str) -> Option<KeyData> {
+    let key = match PrivateKey::from_openssh(private_key.trim()) {
+        Ok(key) => key,
+        Err(_) => decode_secret_key(private_key, None).ok()?,
+    };
+    Some(key.public_key().key_data().clone())
+}
+
 fn read(path: &str) -> Option<String> {
     files::read_text(Path::new(path)).unwrap_or_else(|error| {
-        log::error(format_args!("Load key {path:?}: {}", tcp::reason(&error)));
+        messages::error(format_args!("Load key {path:?}: {}", tcp::reason(&error)));
         None
     })
 }
@@ -262,7 +284,7 @@ fn read(path: &str) -> Option<String> {
 fn certificate(path: &str) -> Option<AgentIdentity> {
     let parsed = Certificate::from_openssh(read(path)?.trim());
     parsed
-        .inspect_err(|_| log::error(format_args!("Load certificate {path:?}: invalid format")))
+        .inspect_err(|_| messages::error(format_args!("Load certificate {path:?}: invalid format")))
         .ok()
         .map(Into::into)
 }

@@ -23,7 +23,7 @@ pub enum Marker {
     Revoked,
 }
 
-pub struct Entry {
+pub struct KnownHost {
     pub marker: Marker,
     /// `None` for a key of a type that is unknown here. It still shows that the host is known.
     pub key: Option<KeyData>,
@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 /// The lines of a file that are about `name`. As in ssh, a malformed one is skipped.
-pub fn entries(path: &str, name: &str) -> io::Result<Vec<Entry>> {
+pub fn entries(path: &str, name: &str) -> io::Result<Vec<KnownHost>> {
     let mut file = match File::open(path) {
         Err(error)
             if files::is_missing(&error) || error.kind() == io::ErrorKind::PermissionDenied =>
@@ -44,21 +44,20 @@ pub fn entries(path: &str, name: &str) -> io::Result<Vec<Entry>> {
     let (mut found, mut line) = (Vec::new(), Vec::new());
     for number in 1.. {
         line.clear();
-        match file
+        let length = file
             .by_ref()
             .take(LINE_LIMIT)
-            .read_until(b'\n', &mut line)? as u64
-        {
-            0 => break,
-            LINE_LIMIT => {
-                return Err(io::Error::other(format!(
-                    "line {number} is longer than 1 MiB"
-                )));
-            }
-            _ => {}
+            .read_until(b'\n', &mut line)?;
+        if length == 0 {
+            break;
+        }
+        if length as u64 == LINE_LIMIT {
+            return Err(io::Error::other(format!(
+                "line {number} is longer than 1 MiB"
+            )));
         }
         if let Some((marker, key)) = parse(&String::from_utf8_lossy(&line), name) {
-            found.push(Entry {
+            found.push(KnownHost {
                 marker,
                 key,
                 place: format!("{path}:{number}"),
@@ -76,29 +75,38 @@ fn parse(line: &str, name: &str) -> Option<(Marker, Option<KeyData>)> {
         other if other.starts_with(['#', '@']) => return None,
         hosts => (Marker::None, hosts),
     };
-    if !names(hosts, name) {
+    if !lists_host(hosts, name) {
         return None;
     }
     let (kind, encoded) = (words.next()?, words.next()?);
     let key = public_key(kind, encoded);
-    let is_well_formed = || {
-        let blob = BASE64.decode(encoded.as_bytes()).unwrap_or_default();
-        blob.get(4..)
+    if key.is_none() && !is_dsa_key(kind, encoded) {
+        return None;
+    }
+    Some((marker, key))
+}
+
+/// A DSA key cannot be used here, but ssh knows the type.
+fn is_dsa_key(kind: &str, encoded: &str) -> bool {
+    let blob = BASE64.decode(encoded.as_bytes()).unwrap_or_default();
+    kind == "ssh-dss"
+        && blob
+            .get(4..)
             .is_some_and(|blob| blob.starts_with(kind.as_bytes()))
-    };
-    (key.is_some() || (kind == "ssh-dss" && is_well_formed())).then_some((marker, key))
 }
 
 /// The key in the two words of a `.pub` file, or the key within such a certificate.
 pub fn public_key(kind: &str, encoded: &str) -> Option<KeyData> {
     let text = format!("{kind} {encoded}");
-    let certified = || Some(Certificate::from_openssh(&text).ok()?.public_key().clone());
-    certified().or_else(|| Some(PublicKey::from_openssh(&text).ok()?.key_data().clone()))
+    if let Ok(certificate) = Certificate::from_openssh(&text) {
+        return Some(certificate.public_key().clone());
+    }
+    Some(PublicKey::from_openssh(&text).ok()?.key_data().clone())
 }
 
-fn names(hosts: &str, name: &str) -> bool {
+fn lists_host(hosts: &str, name: &str) -> bool {
     let Some(hashed) = hosts.strip_prefix(HASH_PREFIX) else {
-        return syntax::fits_name_list(name, hosts);
+        return syntax::matches_name_list(name, hosts);
     };
     let salt = hashed
         .split('|')

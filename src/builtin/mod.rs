@@ -1,24 +1,28 @@
 //! The built-in client: a stand-in for the `ssh` executable, on russh.
 //! It speaks ssh's command line, `-G` included, and knows nothing of context.
+//!
+//! Imports point down this list: `session`, `forward`, `connection`, `auth`, `handler`,
+//! `tunnels`, and then the parts that know of no connection.
 
-mod algorithms;
 mod auth;
 mod config;
 mod connection;
 mod dial;
 mod escape;
+mod flow;
+mod forward;
 mod handler;
 mod host_key;
 mod keyring;
 mod known_hosts;
-mod link;
-mod log;
+mod messages;
 mod modes;
+mod peer;
 mod process;
 mod session;
 mod stdio;
 mod terminal;
-mod tunnel;
+mod tunnels;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,8 +31,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 
+use crate::sys::debug::OrLog;
 use crate::sys::signals;
-use config::Config;
+use config::{Config, algorithms};
 use connection::Connection;
 
 const USAGE: &str = include_str!("usage.txt").trim_ascii_end();
@@ -40,7 +45,7 @@ pub fn main(args: &[OsString]) -> ExitCode {
     let outcome = std::panic::catch_unwind(|| run(args)).unwrap_or(Ok(FAILED));
     let status = outcome.unwrap_or_else(|error| {
         terminal::restore();
-        log::fatal(format_args!("{error:#}"));
+        messages::fatal(format_args!("{error:#}"));
         FAILED
     });
     process::exit(status)
@@ -53,7 +58,7 @@ fn run(args: &[OsString]) -> Result<u8> {
         .is_some_and(|first| first == process::DETACHING);
     let line = config::flags::parse(&args[usize::from(is_detaching)..])?;
     if line.has(b'V') {
-        log::info(concat!(
+        messages::info(concat!(
             "hermes-ssh ",
             env!("CARGO_PKG_VERSION"),
             ", built-in client"
@@ -61,11 +66,11 @@ fn run(args: &[OsString]) -> Result<u8> {
         return Ok(0);
     }
     if let Some(query) = line.values(b'Q').next() {
-        return answer(&algorithms::query(&query.to_string_lossy())?);
+        return print(&algorithms::query(&query.to_string_lossy())?);
     }
     let config = Config::load(&line)?;
     if line.has(b'G') {
-        return answer(&config.dump());
+        return print(&config.dump());
     }
     config.refuse_unsupported()?;
     ensure!(
@@ -76,7 +81,7 @@ fn run(args: &[OsString]) -> Result<u8> {
     if config.is_on("ForkAfterAuthentication") && !is_detaching {
         return process::run_detaching(&config, args);
     }
-    log::start(config.get("LogLevel"), line.values(b'E').last())?;
+    messages::start(config.get("LogLevel"), line.values(b'E').last())?;
     process::watch_signals()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
@@ -88,15 +93,17 @@ fn run(args: &[OsString]) -> Result<u8> {
     status
 }
 
-fn answer(text: &str) -> Result<u8> {
-    // A closed pipe is no error.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+fn print(text: &str) -> Result<u8> {
+    std::io::stdout()
+        .write_all(text.as_bytes())
+        .or_log("write to stdout");
     Ok(0)
 }
 
 async fn connect_and_serve(mut config: Config, is_detaching: bool) -> Result<u8> {
     let pty = session::wants_pty(&config);
     let connection = Connection::establish(&mut config).await?;
+    log::debug!("the built-in client has logged in to {}", config.alias);
     process::note_established();
     tokio::select! {
         status = serve(&connection, &config, pty, is_detaching) => status,
@@ -110,7 +117,7 @@ async fn serve(
     pty: bool,
     is_detaching: bool,
 ) -> Result<u8> {
-    tunnel::start(connection, config).await?;
+    forward::start(connection, config).await?;
     if is_detaching {
         process::detach()?;
     }
@@ -121,7 +128,7 @@ async fn serve(
     };
     connection.close().await;
     if pty {
-        log::info(session::farewell(config));
+        messages::info(session::closing_message(config));
     }
     Ok(status)
 }

@@ -17,6 +17,7 @@ use super::config::Config;
 use super::{FAILED, terminal};
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::is_read_once;
+use crate::sys::debug::OrLog;
 use crate::sys::{self, signals};
 
 /// The first argument of the copy of this client that `-f` leaves in the background.
@@ -67,7 +68,7 @@ pub fn exit(status: u8) -> ! {
 fn clean_up() {
     terminal::restore();
     if let Some(proxy) = PROXY.get() {
-        let _ = kill(*proxy, SIGHUP);
+        kill(*proxy, SIGHUP).or_log("end the proxy");
     }
 }
 
@@ -77,7 +78,7 @@ pub fn spawn_proxy(command: &mut Command) -> io::Result<Child> {
         events.restore_in(command);
     }
     let child = command.spawn()?;
-    let _ = PROXY.set(Pid::from_raw(child.id().cast_signed()));
+    PROXY.get_or_init(|| Pid::from_raw(child.id().cast_signed()));
     Ok(child)
 }
 
@@ -107,7 +108,7 @@ pub fn run_detaching(config: &Config, args: &[OsString]) -> Result<u8> {
 
 /// The copy's side of [`run_detaching`]. It fails if the first client has been ended.
 pub fn detach() -> Result<()> {
-    let _ = nix::unistd::setsid();
+    nix::unistd::setsid().or_log("leave the terminal");
     nix::unistd::write(io::stdin(), &[0]).context("hermes-ssh: could not go to the background")?;
     Ok(())
 }

@@ -13,18 +13,19 @@ use russh::client::Msg;
 use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::mpsc;
 
-use super::config::address::End;
+use super::config::address::ForwardEnd;
 use super::config::{Config, syntax};
 use super::connection::Connection;
 use super::escape::Escapes;
-use super::stdio::{self, Output, Progress, Watch};
-use super::{FAILED, log, modes, terminal, tunnel};
+use super::stdio::{self, EscapeWatch, OutputWriter, WriteErrors};
+use super::{FAILED, forward, messages, modes, terminal};
 use crate::sys;
+use crate::sys::debug::OrLog;
 
 /// A request that the server has yet to answer.
-struct Request {
+struct PendingRequest {
     name: &'static str,
-    is_vital: bool,
+    is_required: bool,
 }
 
 /// Whether to ask for a terminal. Like ssh, it says so if stdin stands in the way.
@@ -38,7 +39,7 @@ pub fn wants_pty(config: &Config) -> bool {
     };
     let possible = std::io::stdin().is_terminal() && !has_no_stdin(config);
     if wanted && !possible {
-        log::info("Pseudo-terminal will not be allocated because stdin is not a terminal.");
+        messages::info("Pseudo-terminal will not be allocated because stdin is not a terminal.");
     }
     wanted && possible
 }
@@ -47,7 +48,7 @@ fn has_no_stdin(config: &Config) -> bool {
     config.is_on("StdinNull") || config.is_on("ForkAfterAuthentication")
 }
 
-pub fn farewell(config: &Config) -> String {
+pub fn closing_message(config: &Config) -> String {
     format!("Connection to {} closed.", config.host_name())
 }
 
@@ -71,22 +72,27 @@ pub async fn run(connection: &Connection, config: &Config, pty: bool) -> Result<
         if pty {
             terminal::make_raw();
         }
-        let escape = config.get("EscapeChar").filter(|_| pty);
-        let watch = escape.map(|setting| Watch {
-            escapes: Escapes::new(setting),
-            farewell: farewell(config),
-        });
-        Some(stdio::read_stdin(watch)?)
+        Some(stdio::read_stdin(escape_watch(config, pty))?)
     };
     let status = relay(connection, channel, input, requests, pty).await;
     terminal::restore();
     Ok(status?.unwrap_or(FAILED))
 }
 
-pub async fn forward_stdio(connection: &Connection, target: &End) -> Result<u8> {
+fn escape_watch(config: &Config, pty: bool) -> Option<EscapeWatch> {
+    if !pty {
+        return None;
+    }
+    Some(EscapeWatch {
+        escapes: Escapes::new(config.get("EscapeChar")?),
+        closing_message: closing_message(config),
+    })
+}
+
+pub async fn forward_stdio(connection: &Connection, target: &ForwardEnd) -> Result<u8> {
     let opened = connection
         .peer
-        .answer(tunnel::open(connection, target, None))
+        .answer(forward::open(connection, target, None))
         .await?;
     let channel = opened.ok().context("stdio forwarding failed")?;
     let input = Some(stdio::read_stdin(None)?);
@@ -100,13 +106,13 @@ async fn start(
     connection: &Connection,
     config: &Config,
     pty: bool,
-) -> Result<VecDeque<Request>, russh::Error> {
+) -> Result<VecDeque<PendingRequest>, russh::Error> {
     let mut requests = VecDeque::new();
     if connection.tunnels.forwards_agent() {
         channel.agent_forward(false).await?;
     }
     if config.is_on("ForwardX11") && sys::env_os("DISPLAY").is_some() {
-        log::info(
+        messages::info(
             "hermes-ssh: the built-in client cannot honour ForwardX11, and goes on without it",
         );
     }
@@ -121,28 +127,33 @@ async fn start(
         channel
             .request_pty(true, &term, columns, rows, 0, 0, &modes::of_stdin())
             .await?;
-        requests.push_back(Request {
+        requests.push_back(PendingRequest {
             name: "PTY allocation",
-            is_vital: config.get("RequestTTY") != Some("auto"),
+            is_required: config.get("RequestTTY") != Some("auto"),
         });
     }
     for (name, value) in variables {
         channel.set_env(false, name, value).await?;
     }
     let name = match &config.command {
-        Some(name) if config.get("SessionType") == Some("subsystem") => channel
-            .request_subsystem(true, name.to_string_lossy())
-            .await
-            .map(|()| "subsystem"),
-        Some(command) => channel
-            .exec(true, command.as_bytes())
-            .await
-            .map(|()| "exec"),
-        None => channel.request_shell(true).await.map(|()| "shell"),
+        Some(name) if config.get("SessionType") == Some("subsystem") => {
+            channel
+                .request_subsystem(true, name.to_string_lossy())
+                .await?;
+            "subsystem"
+        }
+        Some(command) => {
+            channel.exec(true, command.as_bytes()).await?;
+            "exec"
+        }
+        None => {
+            channel.request_shell(true).await?;
+            "shell"
+        }
     };
-    requests.push_back(Request {
-        name: name?,
-        is_vital: true,
+    requests.push_back(PendingRequest {
+        name,
+        is_required: true,
     });
     Ok(requests)
 }
@@ -150,21 +161,22 @@ async fn start(
 /// What `SendEnv` picks from the environment, and over that `SetEnv`.
 fn variables(config: &Config) -> BTreeMap<String, String> {
     let patterns = config.all("SendEnv");
-    let picked = std::env::vars_os()
-        .filter_map(|(name, value)| {
-            Some((
-                name.into_string().ok()?,
-                value.to_string_lossy().into_owned(),
-            ))
-        })
-        .filter(|(name, _)| patterns.iter().any(|pattern| syntax::fits(name, pattern)));
-    let set = config
-        .all("SetEnv")
-        .into_iter()
-        .filter_map(|assignment| assignment.split_once('='));
-    picked
-        .chain(set.map(|(name, value)| (name.into(), value.into())))
-        .collect()
+    let mut variables = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        if let Ok(name) = name.into_string()
+            && patterns
+                .iter()
+                .any(|pattern| syntax::matches(&name, pattern))
+        {
+            variables.insert(name, value.to_string_lossy().into_owned());
+        }
+    }
+    for assignment in config.all("SetEnv") {
+        if let Some((name, value)) = assignment.split_once('=') {
+            variables.insert(name.into(), value.into());
+        }
+    }
+    variables
 }
 
 /// Moves data both ways until the channel closes and all output is written.
@@ -172,19 +184,19 @@ async fn relay(
     connection: &Connection,
     channel: Channel<Msg>,
     input: Option<mpsc::Receiver<Bytes>>,
-    requests: VecDeque<Request>,
+    requests: VecDeque<PendingRequest>,
     pty: bool,
 ) -> Result<Option<u8>> {
-    let (messages, sender) = channel.split();
-    let (output, mut progress) = Output::start()?;
+    let (incoming, sender) = channel.split();
+    let (output, mut write_errors) = OutputWriter::start()?;
     let status = tokio::select! {
-        status = receive(connection, messages, output, &mut progress, requests) => status,
+        status = receive(connection, incoming, output, &mut write_errors, requests) => status,
         never = send(connection, &sender, input) => match never {},
         never = follow_size(&sender), if pty => match never {},
     };
     // Tunnels may keep the connection open, and must not keep the command running.
-    let _ = sender.close().await;
-    while let Some(error) = progress.recv().await {
+    sender.close().await.or_log("close the channel");
+    while let Some(error) = write_errors.recv().await {
         check_write_error(error)?;
     }
     status
@@ -197,13 +209,13 @@ async fn send(
 ) -> Infallible {
     if let Some(mut input) = input {
         while let Some(data) = input.recv().await {
-            connection.flow.room().await;
+            connection.flow.wait_for_room().await;
             if sender.data_bytes(data).await.is_err() {
                 break;
             }
         }
     }
-    let _ = sender.eof().await;
+    sender.eof().await.or_log("send the end of stdin");
     pending().await
 }
 
@@ -211,37 +223,32 @@ async fn follow_size(sender: &ChannelWriteHalf<Msg>) -> Infallible {
     loop {
         terminal::RESIZED.notified().await;
         let (columns, rows) = terminal::size();
-        let _ = sender.window_change(columns, rows, 0, 0).await;
+        sender
+            .window_change(columns, rows, 0, 0)
+            .await
+            .or_log("send the window's size");
     }
 }
 
 async fn receive(
     connection: &Connection,
-    mut messages: ChannelReadHalf,
-    output: Output,
-    progress: &mut Progress,
-    mut requests: VecDeque<Request>,
+    mut incoming: ChannelReadHalf,
+    output: OutputWriter,
+    write_errors: &mut WriteErrors,
+    mut requests: VecDeque<PendingRequest>,
 ) -> Result<Option<u8>> {
-    // ssh tells the server when its stdout closes, and the command's next write then fails.
-    // russh cannot say that, so output that is written a round trip later ends the session.
-    let mut reader_gone = std::pin::pin!(async {
-        match progress.recv().await {
-            Some(error) => check_write_error(error)?,
-            None => pending().await,
-        }
-        let _ = connection.handle.send_ping().await;
-        anyhow::Ok(())
-    });
+    let mut reader_gone = std::pin::pin!(wait_until_unread(connection, write_errors));
     let (mut status, mut is_unread, mut is_complete) = (None, false, false);
     loop {
         let message = tokio::select! {
-            biased;
-            gone = &mut reader_gone, if !is_unread => {
-                is_unread = gone.map(|()| true)?;
-                continue;
-            }
-            message = messages.wait() => message,
-        };
+                    biased;
+                    gone = &mut reader_gone, if !is_unread => {
+                        gone?;
+        is_unread = true;
+                        continue;
+                    }
+                    message = incoming.wait() => message,
+                };
         match message {
             Some(ChannelMsg::Data { .. }) if is_unread && status.is_none() => return Ok(None),
             Some(ChannelMsg::Data { data }) => output.stdout(connection.flow.hold(data)),
@@ -255,8 +262,14 @@ async fn receive(
             Some(ChannelMsg::ExitStatus { exit_status }) => {
                 status = Some(exit_status.try_into().unwrap_or(FAILED))
             }
-            Some(ChannelMsg::Success) => drop(requests.pop_front()),
-            Some(ChannelMsg::Failure) => requests.pop_front().map_or(Ok(()), refused)?,
+            Some(ChannelMsg::Success) => {
+                requests.pop_front();
+            }
+            Some(ChannelMsg::Failure) => {
+                if let Some(request) = requests.pop_front() {
+                    refused(request)?;
+                }
+            }
             Some(ChannelMsg::Close) => return Ok(status),
             Some(_) => {}
             // A status may overtake output, so alone it does not show that nothing was lost.
@@ -266,13 +279,28 @@ async fn receive(
     }
 }
 
-fn refused(request: Request) -> Result<()> {
+/// ssh tells the server when its stdout closes, and the command's next write then fails.
+/// russh cannot say that, so output that is written a round trip later ends the session.
+async fn wait_until_unread(connection: &Connection, write_errors: &mut WriteErrors) -> Result<()> {
+    match write_errors.recv().await {
+        Some(error) => check_write_error(error)?,
+        None => pending().await,
+    }
+    connection
+        .handle
+        .send_ping()
+        .await
+        .or_log("ping the server");
+    Ok(())
+}
+
+fn refused(request: PendingRequest) -> Result<()> {
     terminal::restore();
     let message = format!("{} request failed on channel 0", request.name);
-    if request.is_vital {
+    if request.is_required {
         bail!(message);
     }
-    log::error(message);
+    messages::error(message);
     Ok(())
 }
 

@@ -1,7 +1,6 @@
 //! stdin, stdout and stderr, each on a thread. They are shared with other
 //! processes, so their blocking mode is not ours to change.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::mpsc as queue;
@@ -14,129 +13,147 @@ use nix::sys::stat::fstat;
 use tokio::sync::mpsc;
 
 use super::escape::{Escapes, Typed};
-use super::link::Held;
-use super::{FAILED, log, process, terminal};
+use super::flow::UnreadData;
+use super::{FAILED, messages, process, terminal};
+use crate::sys;
+use crate::sys::debug::OrLog;
 
 const READ_SIZE: usize = 64 << 10;
 const READ_AHEAD: usize = 8;
 
 /// Escapes to look for, and what to say when one of them disconnects.
-pub struct Watch {
+pub struct EscapeWatch {
     pub escapes: Escapes,
-    pub farewell: String,
+    pub closing_message: String,
 }
 
 /// Reads stdin until it ends. Escapes act at once, even if the connection is stuck.
-pub fn read_stdin(mut watch: Option<Watch>) -> io::Result<mpsc::Receiver<Bytes>> {
+pub fn read_stdin(watch: Option<EscapeWatch>) -> io::Result<mpsc::Receiver<Bytes>> {
     let (sender, receiver) = mpsc::channel(READ_AHEAD);
-    thread::Builder::new().spawn(move || -> Option<()> {
-        let mut buffer = vec![0; READ_SIZE];
-        let send = |data: Vec<u8>| sender.blocking_send(data.into()).ok();
-        loop {
-            let read = patiently(io::stdin().as_fd(), PollFlags::POLLIN, |fd| {
-                nix::unistd::read(fd, &mut buffer)
-            });
-            let data = &buffer[..read.ok().filter(|count| *count > 0)?];
-            let Some(Watch { escapes, farewell }) = &mut watch else {
-                send(data.to_vec())?;
-                continue;
-            };
-            for typed in escapes.read(data) {
-                match typed {
-                    Typed::Keys(keys) => send(keys)?,
-                    Typed::Help => drop(io::stderr().write_all(escapes.help().as_bytes())),
-                    Typed::Suspend => terminal::suspend(),
-                    Typed::Disconnect => {
-                        terminal::restore();
-                        log::info(farewell);
-                        process::exit(FAILED)
-                    }
-                }
-            }
-        }
-    })?;
+    thread::Builder::new().spawn(move || pass_stdin(&sender, watch).or_log("pass stdin on"))?;
     Ok(receiver)
 }
 
-enum Job {
-    Stdout(Held),
-    Stderr(Held),
+fn pass_stdin(sender: &mpsc::Sender<Bytes>, mut watch: Option<EscapeWatch>) -> anyhow::Result<()> {
+    let mut buffer = vec![0; READ_SIZE];
+    loop {
+        let count = retry_until_ready(io::stdin().as_fd(), PollFlags::POLLIN, |fd| {
+            nix::unistd::read(fd, &mut buffer)
+        })?;
+        if count == 0 {
+            return Ok(());
+        }
+        let Some(watch) = &mut watch else {
+            sender.blocking_send(Bytes::copy_from_slice(&buffer[..count]))?;
+            continue;
+        };
+        for typed in watch.escapes.read(&buffer[..count]) {
+            match typed {
+                Typed::Keys(keys) => sender.blocking_send(keys.into())?,
+                Typed::Help => {
+                    io::stderr()
+                        .write_all(watch.escapes.help().as_bytes())
+                        .or_log("list the escapes");
+                }
+                Typed::Suspend => terminal::suspend(),
+                Typed::Disconnect => {
+                    terminal::restore();
+                    messages::info(&watch.closing_message);
+                    process::exit(FAILED)
+                }
+            }
+        }
+    }
+}
+
+enum OutputJob {
+    Stdout(UnreadData),
+    Stderr(UnreadData),
     CloseStdout,
 }
 
-/// Takes output without ever waiting: the link stops reading if too much of it piles up.
-pub struct Output {
-    stdout: queue::Sender<Job>,
-    stderr: queue::Sender<Job>,
+/// Takes output without ever waiting: the connection stops reading if too much of it piles up.
+pub struct OutputWriter {
+    stdout: queue::Sender<OutputJob>,
+    stderr: queue::Sender<OutputJob>,
 }
 
 /// Gives the error that closed stdout, if one does, and ends when all output is written.
-pub type Progress = mpsc::UnboundedReceiver<Errno>;
+pub type WriteErrors = mpsc::UnboundedReceiver<Errno>;
 
-impl Output {
-    pub fn start() -> io::Result<(Self, Progress)> {
-        let (failures, progress) = mpsc::unbounded_channel();
-        let start_writer = || {
-            let (sender, jobs) = queue::channel();
-            let failures = failures.clone();
-            thread::Builder::new().spawn(move || write_jobs(&jobs, &failures))?;
-            io::Result::Ok(sender)
-        };
-        let identity = |fd: BorrowedFd| fstat(fd).ok().map(|file| (file.st_dev, file.st_ino));
-        let stdout = start_writer()?;
+impl OutputWriter {
+    pub fn start() -> io::Result<(Self, WriteErrors)> {
+        let (failures, errors) = mpsc::unbounded_channel();
+        let stdout = start_writer(failures.clone())?;
         // Into one file, the two must keep their order. Into two, neither may hold the other up.
         let is_one_file = identity(io::stdout().as_fd()) == identity(io::stderr().as_fd());
         let stderr = if is_one_file {
             stdout.clone()
         } else {
-            start_writer()?
+            start_writer(failures)?
         };
-        Ok((Self { stdout, stderr }, progress))
+        Ok((Self { stdout, stderr }, errors))
     }
 
-    pub fn stdout(&self, data: Held) {
-        let _ = self.stdout.send(Job::Stdout(data));
+    pub fn stdout(&self, data: UnreadData) {
+        self.stdout
+            .send(OutputJob::Stdout(data))
+            .or_log("queue output");
     }
 
-    pub fn stderr(&self, data: Held) {
-        let _ = self.stderr.send(Job::Stderr(data));
+    pub fn stderr(&self, data: UnreadData) {
+        self.stderr
+            .send(OutputJob::Stderr(data))
+            .or_log("queue output");
     }
 
     pub fn close_stdout(&self) {
-        let _ = self.stdout.send(Job::CloseStdout);
+        self.stdout
+            .send(OutputJob::CloseStdout)
+            .or_log("queue output");
     }
 }
 
-fn write_jobs(jobs: &queue::Receiver<Job>, failures: &mpsc::UnboundedSender<Errno>) {
+fn start_writer(failures: mpsc::UnboundedSender<Errno>) -> io::Result<queue::Sender<OutputJob>> {
+    let (sender, jobs) = queue::channel();
+    thread::Builder::new().spawn(move || write_jobs(&jobs, &failures))?;
+    Ok(sender)
+}
+
+fn identity(fd: BorrowedFd) -> Option<impl PartialEq + use<>> {
+    let file = fstat(fd).ok()?;
+    Some((file.st_dev, file.st_ino))
+}
+
+fn write_jobs(jobs: &queue::Receiver<OutputJob>, failures: &mpsc::UnboundedSender<Errno>) {
     let mut is_open = true;
     for job in jobs {
         match job {
-            Job::Stdout(data) if is_open => {
+            OutputJob::Stdout(data) if is_open => {
                 if let Err(error) = write_all(io::stdout().as_fd(), &data) {
                     is_open = false;
-                    let _ = failures.send(error);
+                    failures.send(error).or_log("report that stdout has closed");
                 }
             }
-            Job::Stdout(_) => {}
-            Job::Stderr(data) => drop(write_all(io::stderr().as_fd(), &data)),
-            Job::CloseStdout => {
-                if let Ok(null) = File::options().write(true).open("/dev/null") {
-                    let _ = nix::unistd::dup2_stdout(null);
-                }
+            OutputJob::Stdout(_) => {}
+            OutputJob::Stderr(data) => {
+                write_all(io::stderr().as_fd(), &data).or_log("write to stderr");
             }
+            OutputJob::CloseStdout => sys::process::release_stdout(),
         }
     }
 }
 
 fn write_all(fd: BorrowedFd, mut data: &[u8]) -> nix::Result<()> {
     while !data.is_empty() {
-        data = &data[patiently(fd, PollFlags::POLLOUT, |fd| nix::unistd::write(fd, data))?..];
+        data =
+            &data[retry_until_ready(fd, PollFlags::POLLOUT, |fd| nix::unistd::write(fd, data))?..];
     }
     Ok(())
 }
 
 /// Blocks even on a descriptor that does not: rsync hands over such ones.
-fn patiently(
+fn retry_until_ready(
     fd: BorrowedFd,
     ready: PollFlags,
     mut call: impl FnMut(BorrowedFd) -> nix::Result<usize>,
@@ -144,7 +161,9 @@ fn patiently(
     loop {
         match call(fd) {
             Err(Errno::EINTR) => {}
-            Err(Errno::EAGAIN) => drop(poll(&mut [PollFd::new(fd, ready)], PollTimeout::NONE)),
+            Err(Errno::EAGAIN) => {
+                poll(&mut [PollFd::new(fd, ready)], PollTimeout::NONE).or_log("wait for a stream");
+            }
             other => return other,
         }
     }

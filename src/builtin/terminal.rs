@@ -13,33 +13,33 @@ use nix::sys::termios::{
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::Notify;
 
-use super::log;
+use super::config::Config;
+use super::messages;
+use crate::sys::debug::OrLog;
 
 const ANSWER_LIMIT: u64 = 4096;
 
 /// Told when the window may have a new size.
 pub static RESIZED: Notify = Notify::const_new();
-static CHANGE: Mutex<Option<Change>> = Mutex::new(None);
+static CHANGE: Mutex<Option<TerminalChange>> = Mutex::new(None);
 
-struct Change {
+struct TerminalChange {
     device: OwnedFd,
     before: Termios,
     wanted: Termios,
 }
 
-impl Change {
+impl TerminalChange {
     /// In the background the terminal is another job's, and touching it would stop this one.
     fn set(&self, settings: &Termios) {
-        if tcgetpgrp(&self.device)
-            .ok()
-            .is_none_or(|owner| owner == getpgrp())
-        {
-            let _ = tcsetattr(&self.device, SetArg::TCSANOW, settings);
+        if tcgetpgrp(&self.device).is_ok_and(|owner| owner != getpgrp()) {
+            return;
         }
+        tcsetattr(&self.device, SetArg::TCSANOW, settings).or_log("set the terminal");
     }
 }
 
-fn current() -> MutexGuard<'static, Option<Change>> {
+fn current() -> MutexGuard<'static, Option<TerminalChange>> {
     CHANGE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -51,7 +51,7 @@ fn change(device: impl AsFd, edit: impl FnOnce(&mut Termios)) -> io::Result<()> 
     edit(&mut wanted);
     let device = device.as_fd().try_clone_to_owned()?;
     let mut current = current();
-    let change = current.insert(Change {
+    let change = current.insert(TerminalChange {
         device,
         before,
         wanted,
@@ -61,17 +61,19 @@ fn change(device: impl AsFd, edit: impl FnOnce(&mut Termios)) -> io::Result<()> 
 
 /// Passes every key on stdin through, if that is a terminal.
 pub fn make_raw() {
-    let _ = change(io::stdin(), |settings| {
-        use {InputFlags as I, LocalFlags as L};
-        settings.input_flags |= I::IGNPAR;
-        settings.input_flags -=
-            I::ISTRIP | I::INLCR | I::IGNCR | I::ICRNL | I::IXON | I::IXANY | I::IXOFF;
-        settings.local_flags -=
-            L::ISIG | L::ICANON | L::ECHO | L::ECHOE | L::ECHOK | L::ECHONL | L::IEXTEN;
-        settings.output_flags -= OutputFlags::OPOST;
-        settings.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
-        settings.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
-    });
+    change(io::stdin(), set_raw).or_log("make the terminal raw");
+}
+
+fn set_raw(settings: &mut Termios) {
+    use {InputFlags as I, LocalFlags as L};
+    settings.input_flags |= I::IGNPAR;
+    settings.input_flags -=
+        I::ISTRIP | I::INLCR | I::IGNCR | I::ICRNL | I::IXON | I::IXANY | I::IXOFF;
+    settings.local_flags -=
+        L::ISIG | L::ICANON | L::ECHO | L::ECHOE | L::ECHOK | L::ECHONL | L::IEXTEN;
+    settings.output_flags -= OutputFlags::OPOST;
+    settings.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
+    settings.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
 }
 
 pub fn restore() {
@@ -86,11 +88,11 @@ pub fn suspend() {
     if let Some(change) = &*current() {
         change.set(&change.before);
     }
-    let _ = raise(Signal::SIGTSTP);
+    raise(Signal::SIGTSTP).or_log("stop this process");
     resume();
 }
 
-/// After a stop, the shell has had its way with the terminal.
+/// After a stop, the shell may have changed the terminal.
 pub fn resume() {
     if let Some(change) = &*current() {
         change.set(&change.wanted);
@@ -109,16 +111,18 @@ pub struct Prompter(File);
 
 impl Prompter {
     /// `None` means that nobody can be asked.
-    pub fn open(config: &super::Config) -> Option<Self> {
-        let device = || File::options().read(true).write(true).open("/dev/tty").ok();
-        (!config.is_on("BatchMode"))
-            .then(device)
-            .flatten()
-            .map(Self)
+    pub fn open(config: &Config) -> Option<Self> {
+        if config.is_on("BatchMode") {
+            return None;
+        }
+        let device = File::options().read(true).write(true).open("/dev/tty");
+        device.or_log("open the terminal for a question").map(Self)
     }
 
     pub fn say(&self, text: &str) {
-        let _ = (&self.0).write_all(log::printable(text).as_bytes());
+        (&self.0)
+            .write_all(messages::printable(text).as_bytes())
+            .or_log("write to the terminal");
     }
 
     /// `None` means that the input has ended.
@@ -127,15 +131,15 @@ impl Prompter {
         let mut line = Vec::new();
         // Byte by byte: what is typed ahead belongs to the session.
         let mut reader = BufReader::with_capacity(1, (&self.0).take(ANSWER_LIMIT));
-        reader
+        if reader
             .read_until(b'\n', &mut line)
-            .ok()
-            .filter(|count| *count > 0)?;
-        Some(
-            String::from_utf8_lossy(&line)
-                .trim_end_matches(['\r', '\n'])
-                .to_owned(),
-        )
+            .or_log("read the answer")?
+            == 0
+        {
+            return None;
+        }
+        let line = String::from_utf8_lossy(&line);
+        Some(line.trim_end_matches(['\r', '\n']).to_owned())
     }
 
     pub fn ask_secret(&self, prompt: &str) -> Option<String> {

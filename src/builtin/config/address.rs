@@ -67,20 +67,20 @@ impl Display for Destination {
 
 /// Names reach a shell through `%h` and `%r`, and may come from a stranger's git submodule.
 fn check_host(host: &str) -> Result<()> {
-    let is_unsafe =
-        |c: char| c.is_whitespace() || c.is_control() || "'`\"$\\;&<>|(){},".contains(c);
+    let has_unsafe = host
+        .contains(|c: char| c.is_whitespace() || c.is_control() || "'`\"$\\;&<>|(){},".contains(c));
     ensure!(
-        !(host.is_empty() || host.starts_with('-') || host.contains(is_unsafe)),
+        !(host.is_empty() || host.starts_with('-') || has_unsafe),
         "hostname contains invalid characters"
     );
     Ok(())
 }
 
 pub fn check_user(user: &str) -> Result<()> {
-    let is_unsafe = |c: char| c.is_control() || "'`\";&<>|(){}".contains(c);
+    let has_unsafe = user.contains(|c: char| c.is_control() || "'`\";&<>|(){}".contains(c));
     let is_odd = user.is_empty() || user.starts_with('-') || user.ends_with('\\');
     ensure!(
-        !(is_odd || user.contains(" -") || user.contains(is_unsafe)),
+        !(is_odd || user.contains(" -") || has_unsafe),
         "remote username contains invalid characters"
     );
     Ok(())
@@ -92,7 +92,8 @@ pub fn port(text: &str) -> Result<u16> {
     } else {
         text.parse().ok()
     };
-    (number.filter(|number| *number > 0))
+    number
+        .filter(|number| *number > 0)
         .with_context(|| format!("{text:?} is no port; use a number from 1 to 65535"))
 }
 
@@ -103,20 +104,25 @@ fn fields(text: &str) -> Vec<&str> {
         bracketed = c == '[' || (bracketed && c != ']');
         c == ':' && !bracketed
     });
-    parts
-        .map(|part| (part.strip_prefix('[').and_then(|p| p.strip_suffix(']'))).unwrap_or(part))
-        .collect()
+    parts.map(without_brackets).collect()
+}
+
+fn without_brackets(field: &str) -> &str {
+    let inner = field
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
+    inner.unwrap_or(field)
 }
 
 /// One end of a forwarding.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum ForwardEnd {
     /// Only an end that listens may lack its host.
     Tcp(Option<String>, u16),
     Socket(String),
 }
 
-impl End {
+impl ForwardEnd {
     /// `HOST:PORT` or a socket's path.
     pub fn parse_target(text: &str) -> Result<Self> {
         Self::target(&fields(text)).context("use HOST:PORT or a socket's path")
@@ -140,7 +146,7 @@ impl End {
     }
 }
 
-impl Display for End {
+impl Display for ForwardEnd {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Tcp(None, port) => write!(out, "{port}"),
@@ -152,24 +158,36 @@ impl Display for End {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Forward {
-    pub listener: End,
+    pub listener: ForwardEnd,
     /// `None` means that each connection names its own, by SOCKS.
-    pub target: Option<End>,
+    pub target: Option<ForwardEnd>,
 }
 
 impl Forward {
+    /// Reads a forwarding as it is displayed.
+    pub fn parse_shown(keyword: &str, shown: &str) -> Result<Self> {
+        // The space between the ends is the one that is followed by a whole target.
+        for (space, _) in shown.match_indices(' ') {
+            let joined = format!("{}:{}", &shown[..space], &shown[space + 1..]);
+            if let Ok(forward) = Self::parse(keyword, &joined) {
+                return Ok(forward);
+            }
+        }
+        Self::parse(keyword, shown)
+    }
+
     /// Reads the value of `-L`, `-R` or `-D`. `keyword` says which.
     pub fn parse(keyword: &str, text: &str) -> Result<Self> {
         let fields = fields(text);
         let fixed = (1..fields.len()).find_map(|middle| {
             let (listener, target) = fields.split_at(middle);
-            let target = Some(End::target(target)?);
+            let target = Some(ForwardEnd::target(target)?);
             Some(Self {
-                listener: End::listener(listener)?,
+                listener: ForwardEnd::listener(listener)?,
                 target,
             })
         });
-        let dynamic = End::listener(&fields).map(|listener| Self {
+        let dynamic = ForwardEnd::listener(&fields).map(|listener| Self {
             listener,
             target: None,
         });

@@ -1,5 +1,6 @@
 //! Reads ssh_config files: `Host`, `Match` and `Include` decide which lines apply.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -42,7 +43,7 @@ pub fn read(config: &mut Config, named: Option<&Path>) -> Result<()> {
             break;
         }
         for (text, path, folder) in &sources {
-            let mut pass = Pass {
+            let mut pass = ConfigPass {
                 config,
                 folder,
                 is_final,
@@ -50,7 +51,7 @@ pub fn read(config: &mut Config, named: Option<&Path>) -> Result<()> {
             };
             pass.read(path, text, true, 0)?;
         }
-        config.settle_host_name();
+        config.fix_host_name();
     }
     Ok(())
 }
@@ -58,27 +59,22 @@ pub fn read(config: &mut Config, named: Option<&Path>) -> Result<()> {
 fn text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes));
-    let problem = || format!("hermes-ssh: could not read {}", path.display());
-    let size = read.with_context(problem)?;
+    let problem = format!("hermes-ssh: could not read {}", path.display());
+    let size = read.context(problem.clone())?;
     ensure!(
         size as u64 <= SIZE_LIMIT,
-        "{}: it is larger than 16 MiB",
-        problem()
+        "{problem}: it is larger than 16 MiB"
     );
     // ssh minds no encoding, so a comment in Latin-1 must do no harm.
-    Ok(files::decode_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))
+    Ok(files::decode_text(&bytes).unwrap_or_else(|_| files::decode_lossy(&bytes).into()))
 }
 
 /// A config can run commands, so nobody else may be able to write it.
 fn trusted_text(path: &Path, config: &Config) -> Result<String> {
     let file = fs::metadata(path)?;
-    let has_own_group = || {
-        let group = Group::from_gid(file.gid().into()).ok().flatten();
-        group.is_some_and(|group| group.name == config.account.name && group.mem.is_empty())
-    };
     let is_private = [0, getuid().as_raw()].contains(&file.uid())
         && file.mode() & 0o002 == 0
-        && (file.mode() & 0o020 == 0 || has_own_group());
+        && (file.mode() & 0o020 == 0 || is_own_group(file.gid(), config));
     ensure!(
         is_private || !file.is_file(),
         "Bad owner or permissions on {}; make it yours, and run chmod go-w on it",
@@ -87,8 +83,25 @@ fn trusted_text(path: &Path, config: &Config) -> Result<String> {
     text(path)
 }
 
+/// Whether a group is the user's alone.
+fn is_own_group(id: u32, config: &Config) -> bool {
+    let group = Group::from_gid(id.into()).ok().flatten();
+    group.is_some_and(|group| group.name == config.account.name && group.mem.is_empty())
+}
+
+struct LineNumber<'a> {
+    path: &'a Path,
+    number: usize,
+}
+
+impl fmt::Display for LineNumber<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: line {}", self.path.display(), self.number)
+    }
+}
+
 /// One reading of a file and of those that it includes. `Match final` asks for a second.
-struct Pass<'a> {
+struct ConfigPass<'a> {
     config: &'a mut Config,
     /// Where a relative `Include` starts.
     folder: &'a Path,
@@ -96,7 +109,7 @@ struct Pass<'a> {
     wants_final: &'a mut bool,
 }
 
-impl Pass<'_> {
+impl ConfigPass<'_> {
     /// A file included from a block that does not apply is checked, but may not `apply`.
     fn read(&mut self, path: &Path, text: &str, apply: bool, depth: usize) -> Result<()> {
         let mut active = apply;
@@ -104,24 +117,27 @@ impl Pass<'_> {
             let Some((keyword, rest)) = syntax::keyword_and_rest(line) else {
                 continue;
             };
-            let place = || format!("{}: line {number}", path.display());
+            let place = LineNumber { path, number };
             match keyword.to_ascii_lowercase().as_str() {
-                "host" => active = self.host(rest).with_context(place)? && apply,
-                "match" => active = self.criteria(rest, apply).with_context(place)?,
+                "host" => active = self.host(rest).with_context(|| place.to_string())? && apply,
+                "match" => {
+                    active = self
+                        .criteria(rest, apply)
+                        .with_context(|| place.to_string())?
+                }
                 "include" => {
                     ensure!(
                         depth < INCLUDE_LIMIT,
-                        "{}: Include goes round in a circle",
-                        place()
+                        "{place}: Include goes round in a circle"
                     );
-                    for file in self.included(rest).with_context(place)? {
+                    for file in self.included(rest).with_context(|| place.to_string())? {
                         self.read(&file, &trusted_text(&file, self.config)?, active, depth + 1)?;
                     }
                 }
                 _ => self
                     .config
                     .read_line(keyword, rest, active)
-                    .with_context(place)?,
+                    .with_context(|| place.to_string())?,
             }
         }
         Ok(())
@@ -135,7 +151,10 @@ impl Pass<'_> {
         } else {
             &self.config.alias
         };
-        Ok(syntax::fits_any(name, patterns.iter().map(String::as_str)))
+        Ok(syntax::matches_any(
+            name,
+            patterns.iter().map(String::as_str),
+        ))
     }
 
     fn criteria(&mut self, rest: &str, mut holds: bool) -> Result<bool> {
@@ -165,13 +184,14 @@ impl Pass<'_> {
 
     fn meets(&self, criterion: &str, value: &str) -> Result<bool> {
         let config = &self.config;
-        let listed = |text: &str| syntax::fits_any(text, value.split(','));
         Ok(match criterion {
-            "host" => syntax::fits_name_list(&config.host_name(), value),
-            "originalhost" => syntax::fits_name_list(&config.alias, value),
-            "user" => listed(config.user()),
-            "localuser" => listed(&config.account.name),
-            "tagged" => listed(config.get("Tag").unwrap_or_default()),
+            "host" => syntax::matches_name_list(&config.host_name(), value),
+            "originalhost" => syntax::matches_name_list(&config.alias, value),
+            "user" => syntax::matches_any(config.user(), value.split(',')),
+            "localuser" => syntax::matches_any(&config.account.name, value.split(',')),
+            "tagged" => {
+                syntax::matches_any(config.get("Tag").unwrap_or_default(), value.split(','))
+            }
             "exec" => {
                 let mut shell = process::shell(&config.expand(value)?);
                 let status = shell.stdin(Stdio::null()).stdout(Stdio::null()).status();

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::address::{self, Destination, End};
+use super::address::{self, Destination, ForwardEnd};
 use super::{Config, syntax};
-use crate::builtin::{USAGE, log};
-use crate::command::ssh_args::{CommandLine, Flag, Unknown};
+use crate::builtin::{USAGE, messages};
+use crate::command::ssh_args::{CommandLine, Flag};
 
 /// Flags without a value, each with the setting that it forces.
 const SWITCHES: &[(u8, &str, &str)] = &[
@@ -54,8 +54,7 @@ const VALUES: &[(u8, &str, bool)] = &[
 
 /// Reads a command line, and rejects one that ssh would answer with its usage.
 pub fn parse(args: &[OsString]) -> Result<CommandLine> {
-    // Of the flags that are unknown there, only `-P` is known here.
-    let line = CommandLine::parse_assuming(args, Unknown::TakesValue);
+    let line = CommandLine::parse(args);
     for Flag { letter, value } in &line.flags {
         let takes_value =
             b"EFOoQSWw".contains(letter) || VALUES.iter().any(|flag| flag.0 == *letter);
@@ -75,41 +74,42 @@ pub fn parse(args: &[OsString]) -> Result<CommandLine> {
 
 pub fn apply(config: &mut Config, line: &CommandLine, destination: Destination) -> Result<()> {
     // The first user or port wins, be it a flag's or the destination's.
-    let prefixes = (0..line.args.len())
-        .map(|n| CommandLine::parse_assuming(&line.args[..n], Unknown::TakesValue));
+    let prefixes = (0..line.args.len()).map(|n| CommandLine::parse(&line.args[..n]));
     let before = prefixes
         .take_while(|prefix| prefix.destination.is_none())
         .last();
     let (before, after) = line
         .flags
         .split_at(before.map_or(0, |prefix| prefix.flags.len()));
-    before
-        .iter()
-        .try_for_each(|flag| apply_flag(config, flag))?;
+    for flag in before {
+        apply_flag(config, flag)?;
+    }
     if let Some(user) = destination.user {
-        config.offer("User", &user);
+        config.set_if_unset("User", &user);
     }
     if let Some(port) = destination.port {
-        config.offer("Port", &port.to_string());
+        config.set_if_unset("Port", &port.to_string());
     }
-    after.iter().try_for_each(|flag| apply_flag(config, flag))?;
-    config.get("User").map(address::check_user).transpose()?;
+    for flag in after {
+        apply_flag(config, flag)?;
+    }
+    if let Some(user) = config.get("User") {
+        address::check_user(user)?;
+    }
 
     if config.stdio_target.is_some() {
-        config.offer("ClearAllForwardings", "yes");
-        config.offer("ExitOnForwardFailure", "yes");
+        config.set_if_unset("ClearAllForwardings", "yes");
+        config.set_if_unset("ExitOnForwardFailure", "yes");
     }
     Ok(())
 }
 
 fn apply_flag(config: &mut Config, flag: &Flag) -> Result<()> {
     let value = flag.value.as_deref().unwrap_or_default().to_string_lossy();
-    let problem = || {
-        format!(
-            "hermes-ssh: could not use -{} {value}",
-            char::from(flag.letter)
-        )
-    };
+    let problem = format!(
+        "hermes-ssh: could not use -{} {value}",
+        char::from(flag.letter)
+    );
     for (_, keyword, setting) in SWITCHES.iter().filter(|switch| switch.0 == flag.letter) {
         config.force(keyword, setting);
     }
@@ -123,16 +123,15 @@ fn apply_flag(config: &mut Config, flag: &Flag) -> Result<()> {
         }
         b't' if config.get("RequestTTY") == Some("true") => config.force("RequestTTY", "force"),
         b't' => config.force("RequestTTY", "true"),
-        b'W' => config.stdio_target = Some(End::parse_target(&value).with_context(problem)?),
+        b'W' => config.stdio_target = Some(ForwardEnd::parse_target(&value).context(problem)?),
         b'w' => config.force("Tunnel", "point-to-point"),
-        b'i' if !value.starts_with('~') && !Path::new(&*value).exists() => log::info(format_args!(
-            "Warning: Identity file {value} not accessible: No such file or directory."
-        )),
+        b'i' if !value.starts_with('~') && !Path::new(&*value).exists() => {
+            messages::info(format_args!(
+                "Warning: Identity file {value} not accessible: No such file or directory."
+            ))
+        }
         b'J' if config.is_set("ProxyJump") || config.is_set("ProxyCommand") => {
-            bail!(
-                "{}: there is a proxy already; list all hops in one -J, with commas",
-                problem()
-            )
+            bail!("{problem}: there is a proxy already; list all hops in one -J, with commas")
         }
         letter => {
             if let Some((_, keyword, overrides)) = VALUES.iter().find(|flag| flag.0 == letter) {
@@ -140,9 +139,7 @@ fn apply_flag(config: &mut Config, flag: &Flag) -> Result<()> {
                     config.values.remove(keyword);
                 }
                 let quoted = format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""));
-                config
-                    .read_line(keyword, &quoted, true)
-                    .with_context(problem)?;
+                config.read_line(keyword, &quoted, true).context(problem)?;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 /// How a value is read. It is kept as `ssh -G` would print it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     /// `yes` or `no`.
     Switch,
     /// `true`, `false`, or one of these words.
@@ -30,13 +30,13 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Keyword {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub default: Option<&'static str>,
     /// It cannot be honoured and must not be ignored, so it has to stay at its default.
     pub refused: bool,
 }
 
-const fn unset(name: &'static str, kind: Kind) -> Keyword {
+const fn unset(name: &'static str, kind: ValueKind) -> Keyword {
     Keyword {
         name,
         kind,
@@ -45,7 +45,7 @@ const fn unset(name: &'static str, kind: Kind) -> Keyword {
     }
 }
 
-const fn preset(name: &'static str, kind: Kind, default: &'static str) -> Keyword {
+const fn preset(name: &'static str, kind: ValueKind, default: &'static str) -> Keyword {
     Keyword {
         default: Some(default),
         ..unset(name, kind)
@@ -59,7 +59,7 @@ const fn refused(keyword: Keyword) -> Keyword {
     }
 }
 
-use Kind::*;
+use ValueKind::*;
 
 const LOG_LEVELS: &[&str] = &[
     "SILENT", "FATAL", "ERROR", "INFO", "VERBOSE", "DEBUG", "DEBUG2", "DEBUG3",
@@ -164,7 +164,7 @@ const ALIASES: &[(&str, &str)] = &[
 
 /// A connection without these goes to the same place and is checked as strictly. They are
 /// conveniences, further ways to log in, details of what is refused, or obsolete in OpenSSH.
-const DONE_WITHOUT: &str = "addkeystoagent applemultipath canonicaldomains \
+const IGNORED: &str = "addkeystoagent applemultipath canonicaldomains \
     canonicalizefallbacklocal canonicalizemaxdots canonicalizepermittedcnames cipher \
     compressionlevel controlmaster controlpath controlpersist enableescapecommandline \
     enablesshkeysign fallbacktorsh fingerprinthash forwardx11timeout forwardx11trusted \
@@ -185,8 +185,8 @@ pub fn find(name: &str) -> Option<&'static Keyword> {
         .find(|keyword| keyword.name.eq_ignore_ascii_case(name))
 }
 
-pub fn is_done_without(name: &str) -> bool {
-    DONE_WITHOUT
+pub fn is_ignored(name: &str) -> bool {
+    IGNORED
         .split(' ')
         .any(|known| known.eq_ignore_ascii_case(name))
 }

@@ -1,6 +1,7 @@
 //! The settings of one connection, from the command line and ssh_config.
 
 pub mod address;
+pub mod algorithms;
 mod files;
 pub mod flags;
 mod keywords;
@@ -16,10 +17,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{USAGE, algorithms};
+use super::USAGE;
 use crate::command::ssh_args::CommandLine;
-use address::{Destination, End, Forward};
-use keywords::{Keyword, Kind};
+use address::{Destination, Forward, ForwardEnd};
+use keywords::{Keyword, ValueKind};
 use tokens::Account;
 
 /// Keywords are named as the manual spells them.
@@ -30,11 +31,11 @@ pub struct Config {
     /// The remote command or the subsystem.
     pub command: Option<OsString>,
     /// Where `-W` leads.
-    pub stdio_target: Option<End>,
+    pub stdio_target: Option<ForwardEnd>,
     /// The value of `-F`.
     pub named_file: Option<OsString>,
     account: Account,
-    settled_host_name: Option<String>,
+    fixed_host_name: Option<String>,
     values: HashMap<&'static str, Vec<String>>,
 }
 
@@ -48,7 +49,7 @@ impl Config {
             stdio_target: None,
             named_file: line.values(b'F').last().map(Into::into),
             account: Account::find(),
-            settled_host_name: None,
+            fixed_host_name: None,
             values: HashMap::new(),
         };
         flags::apply(&mut config, line, destination)?;
@@ -59,14 +60,14 @@ impl Config {
 
     /// A keyword's values, or its default.
     pub fn all(&self, name: &str) -> Vec<&str> {
-        match self.values.get(name) {
-            Some(values) => values.iter().map(String::as_str).collect(),
-            None => {
-                let keyword = keyword(name);
-                let is_list = matches!(keyword.kind, Kind::Words | Kind::File);
-                let words = |default: &'static str| default.split(move |c| is_list && c == ' ');
-                keyword.default.into_iter().flat_map(words).collect()
-            }
+        if let Some(values) = self.values.get(name) {
+            return values.iter().map(String::as_str).collect();
+        }
+        let keyword = keyword(name);
+        match (keyword.default, keyword.kind) {
+            (None, _) => Vec::new(),
+            (Some(list), ValueKind::Words | ValueKind::File) => list.split(' ').collect(),
+            (Some(value), _) => vec![value],
         }
     }
 
@@ -94,20 +95,31 @@ impl Config {
 
     /// A time, unless that is zero or `none`.
     pub fn duration(&self, name: &str) -> Option<Duration> {
-        Some(Duration::from_secs(self.number(name).into())).filter(|time| !time.is_zero())
+        match self.number(name) {
+            0 => None,
+            seconds => Some(Duration::from_secs(seconds.into())),
+        }
     }
 
     pub fn host_name(&self) -> String {
-        let configured = || {
-            Some(
-                self.get("HostName")?
-                    .split("%%")
-                    .map(|part| part.replace("%h", &self.alias))
-                    .collect::<Vec<_>>()
-                    .join("%"),
-            )
+        if let Some(name) = &self.fixed_host_name {
+            return name.clone();
+        }
+        let Some(pattern) = self.get("HostName") else {
+            return self.alias.clone();
         };
-        (self.settled_host_name.clone().or_else(configured)).unwrap_or_else(|| self.alias.clone())
+        let parts = pattern
+            .split("%%")
+            .map(|part| part.replace("%h", &self.alias));
+        parts.collect::<Vec<_>>().join("%")
+    }
+
+    /// The name in a host certificate and in prompts.
+    pub fn host_key_name(&self) -> String {
+        match self.get("HostKeyAlias") {
+            Some(alias) => alias.to_owned(),
+            None => self.host_name(),
+        }
     }
 
     pub fn port(&self) -> u16 {
@@ -121,28 +133,26 @@ impl Config {
     /// The hops before the last jump host, if any, and that host.
     pub fn jump(&self) -> Option<(Option<&str>, Destination)> {
         let hops = self.get("ProxyJump")?;
-        let (earlier, last) = hops
-            .rsplit_once(',')
-            .map_or((None, hops), |(e, l)| (Some(e), l));
+        let (earlier, last) = match hops.rsplit_once(',') {
+            Some((earlier, last)) => (Some(earlier), last),
+            None => (None, hops),
+        };
         Some((earlier, Destination::parse_hop(last).ok()?))
     }
 
     /// The forwardings of `LocalForward`, `RemoteForward` or `DynamicForward`.
     pub fn forwards(&self, name: &str) -> Result<Vec<Forward>> {
-        let parse = |shown: &str| {
-            // The space between the ends is the one that is followed by a whole target.
-            let split = shown.match_indices(' ').find_map(|(at, _)| {
-                Forward::parse(name, &format!("{}:{}", &shown[..at], &shown[at + 1..])).ok()
-            });
-            let mut forward = split.map_or_else(|| Forward::parse(name, shown), Ok)?;
+        let mut forwards = Vec::new();
+        for shown in self.all(name) {
+            let mut forward = Forward::parse_shown(name, shown)?;
             for end in [Some(&mut forward.listener), forward.target.as_mut()] {
-                if let Some(End::Socket(path)) = end {
+                if let Some(ForwardEnd::Socket(path)) = end {
                     *path = self.fill_in(path, true)?;
                 }
             }
-            Ok(forward)
-        };
-        self.all(name).into_iter().map(parse).collect()
+            forwards.push(forward);
+        }
+        Ok(forwards)
     }
 
     /// Sets a keyword, whatever it was before.
@@ -161,26 +171,32 @@ impl Config {
 
     /// Fails, naming it, on a setting that cannot be honoured and must not be ignored.
     pub fn refuse_unsupported(&self) -> Result<()> {
-        let is_in_use =
-            |k: &&Keyword| k.refused && self.get(k.name).is_some_and(|v| Some(v) != k.default);
-        let socks = self
-            .forwards("RemoteForward")?
-            .iter()
-            .any(|forward| forward.target.is_none());
-        let local_command = self.is_on("PermitLocalCommand") && self.get("LocalCommand").is_some();
-        let refused = (keywords::ALL
-            .iter()
-            .find(is_in_use)
-            .map(|keyword| keyword.name))
-        .or(socks.then_some("RemoteForward without a target"))
-        .or(local_command.then_some("LocalCommand"));
-        match refused {
-            Some(name) => bail!(
+        if let Some(name) = self.unsupported_setting()? {
+            bail!(
                 "hermes-ssh: the built-in client cannot honour {name}; remove it for {} or install OpenSSH",
                 self.alias
-            ),
-            None => Ok(()),
+            );
         }
+        Ok(())
+    }
+
+    fn unsupported_setting(&self) -> Result<Option<&'static str>> {
+        for keyword in keywords::ALL.iter().filter(|keyword| keyword.refused) {
+            if self
+                .get(keyword.name)
+                .is_some_and(|value| Some(value) != keyword.default)
+            {
+                return Ok(Some(keyword.name));
+            }
+        }
+        let remote = self.forwards("RemoteForward")?;
+        if remote.iter().any(|forward| forward.target.is_none()) {
+            return Ok(Some("RemoteForward without a target"));
+        }
+        if self.is_on("PermitLocalCommand") && self.get("LocalCommand").is_some() {
+            return Ok(Some("LocalCommand"));
+        }
+        Ok(None)
     }
 
     /// What `-G` prints.
@@ -188,11 +204,13 @@ impl Config {
         let mut text = format!("host {}\n", self.alias);
         for Keyword { name, kind, .. } in keywords::ALL {
             let values = match kind {
-                Kind::Word if algorithms::is_list(name) => {
+                ValueKind::Word if algorithms::is_list(name) => {
                     vec![algorithms::chosen(self, name).join(",")]
                 }
-                Kind::Words if !self.all(name).is_empty() => vec![self.all(name).join(" ")],
-                Kind::Command | Kind::Jump => self.get(name).into_iter().map(Into::into).collect(),
+                ValueKind::Words if !self.all(name).is_empty() => vec![self.all(name).join(" ")],
+                ValueKind::Command | ValueKind::Jump => {
+                    self.get(name).into_iter().map(Into::into).collect()
+                }
                 _ => self.all(name).into_iter().map(Into::into).collect(),
             };
             for value in values {
@@ -203,7 +221,7 @@ impl Config {
     }
 
     /// Sets a keyword that has no value yet.
-    fn offer(&mut self, name: &str, value: &str) {
+    fn set_if_unset(&mut self, name: &str, value: &str) {
         if !self.is_set(name) {
             self.force(name, value);
         }
@@ -212,11 +230,12 @@ impl Config {
     /// Checks one setting, and takes it if it is `active`.
     fn read_line(&mut self, name: &str, rest: &str, active: bool) -> Result<()> {
         let Some(keyword) = keywords::find(name) else {
-            let is_excused =
-                (self.get("IgnoreUnknown")).is_some_and(|list| syntax::fits_name_list(name, list));
+            let may_be_unknown = self
+                .get("IgnoreUnknown")
+                .is_some_and(|list| syntax::matches_name_list(name, list));
             let name = name.to_ascii_lowercase();
             ensure!(
-                is_excused || keywords::is_done_without(&name),
+                may_be_unknown || keywords::is_ignored(&name),
                 "Bad configuration option: {}",
                 name.escape_debug()
             );
@@ -238,25 +257,27 @@ impl Config {
             "ProxyCommand" if is_our_proxy(&values[0]) => return,
             _ => {}
         }
-        let adds_up = matches!(keyword.kind, Kind::File | Kind::Patterns | Kind::Forward);
+        let adds_up = matches!(
+            keyword.kind,
+            ValueKind::File | ValueKind::Patterns | ValueKind::Forward
+        );
         if !adds_up && self.is_set(keyword.name) {
             return;
         }
         let kept = self.values.entry(keyword.name).or_default();
         for value in values {
-            match value
-                .strip_prefix('-')
-                .filter(|_| keyword.kind == Kind::Patterns)
+            if keyword.kind == ValueKind::Patterns
+                && let Some(unwanted) = value.strip_prefix('-')
             {
-                Some(unwanted) => kept.retain(|earlier| !syntax::fits(earlier, unwanted)),
-                None if kept.contains(&value) => {}
-                None => kept.push(value),
+                kept.retain(|earlier| !syntax::matches(earlier, unwanted));
+            } else if !kept.contains(&value) {
+                kept.push(value);
             }
         }
     }
 
     /// After the first reading of the files, `HostName` lines no longer count.
-    fn settle_host_name(&mut self) {
+    fn fix_host_name(&mut self) {
         let name = self.host_name();
         let name = match name.parse::<IpAddr>() {
             Ok(address) => address.to_string(),
@@ -264,7 +285,7 @@ impl Config {
             Err(_) if name.contains(':') => name,
             Err(_) => name.to_ascii_lowercase(),
         };
-        self.settled_host_name = Some(name);
+        self.fixed_host_name = Some(name);
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -6,11 +6,14 @@ use wildmatch::WildMatch;
 /// A line's keyword and the rest of it. `None` is a blank line or a comment.
 pub fn keyword_and_rest(line: &str) -> Option<(&str, &str)> {
     let line = line.trim();
-    let is_separator = |c: char| c == '=' || c.is_whitespace();
-    let (keyword, rest) = line.split_at(line.find(is_separator).unwrap_or(line.len()));
+    if line.is_empty() || line.starts_with('#') {
+        return None;
+    }
+    let end = line.find(|c: char| c == '=' || c.is_whitespace());
+    let (keyword, rest) = line.split_at(end.unwrap_or(line.len()));
     let rest = rest.trim_start();
     let rest = rest.strip_prefix('=').unwrap_or(rest).trim_start();
-    (!line.is_empty() && !line.starts_with('#')).then_some((keyword, rest))
+    Some((keyword, rest))
 }
 
 /// Splits at spaces, up to a comment. Unlike in a shell, `DOMAIN\user` keeps its backslash.
@@ -42,8 +45,8 @@ pub fn words(text: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// Whether `text` fits a pattern with `*` and `?`.
-pub fn fits(text: &str, pattern: &str) -> bool {
+/// Whether `text` matches a pattern with `*` and `?`.
+pub fn matches(text: &str, pattern: &str) -> bool {
     if pattern.contains(['*', '?']) {
         WildMatch::new(pattern).matches(text)
     } else {
@@ -51,22 +54,22 @@ pub fn fits(text: &str, pattern: &str) -> bool {
     }
 }
 
-/// Whether `text` fits one of the patterns, and none of those that start with `!`.
-pub fn fits_any<'a>(text: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
+/// Whether `text` matches one of the patterns, and none of those that start with `!`.
+pub fn matches_any<'a>(text: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
     let mut found = false;
     for pattern in patterns {
         match pattern.strip_prefix('!') {
-            Some(negated) if fits(text, negated) => return false,
+            Some(negated) if matches(text, negated) => return false,
             Some(_) => {}
-            None => found |= fits(text, pattern),
+            None => found |= matches(text, pattern),
         }
     }
     found
 }
 
-/// [`fits_any`] for a list with commas, in any case.
-pub fn fits_name_list(name: &str, list: &str) -> bool {
-    fits_any(
+/// [`matches_any`] for a list with commas, in any case.
+pub fn matches_name_list(name: &str, list: &str) -> bool {
+    matches_any(
         &name.to_ascii_lowercase(),
         list.to_ascii_lowercase().split(','),
     )

@@ -55,27 +55,24 @@ impl Config {
     }
 
     pub(super) fn fill_in(&self, text: &str, variables: bool) -> Result<String> {
-        let problem = || format!("hermes-ssh: could not expand {text:?}");
+        self.replace_tokens(text, variables)
+            .with_context(|| format!("hermes-ssh: could not expand {text:?}"))
+    }
+
+    fn replace_tokens(&self, text: &str, variables: bool) -> Result<String> {
         let mut filled = String::new();
         let mut chars = text.chars();
         while let Some(c) = chars.next() {
             if c == '%' {
-                filled += &self
-                    .token(chars.next().unwrap_or(' '))
-                    .with_context(problem)?;
-            } else if let Some(rest) = chars
-                .as_str()
-                .strip_prefix('{')
-                .filter(|_| variables && c == '$')
+                filled += &self.token(chars.next().unwrap_or(' '))?;
+            } else if variables
+                && c == '$'
+                && let Some(rest) = chars.as_str().strip_prefix('{')
             {
-                let (name, rest) = rest
-                    .split_once('}')
-                    .context("} is missing")
-                    .with_context(problem)?;
-                let value = std::env::var(name)
+                let (name, rest) = rest.split_once('}').context("} is missing")?;
+                filled += &std::env::var(name)
                     .ok()
-                    .with_context(|| format!("{name} is not set"));
-                filled += &value.with_context(problem)?;
+                    .with_context(|| format!("{name} is not set"))?;
                 chars = rest.chars();
             } else {
                 filled.push(c);

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::address::{self, Destination, Forward};
-use super::keywords::{Keyword, Kind};
+use super::keywords::{Keyword, ValueKind};
 use super::syntax;
 
 /// The values in `rest`, the part of a line after its keyword.
 pub fn parse(keyword: &Keyword, rest: &str) -> Result<Vec<String>> {
-    if keyword.kind == Kind::Command && !rest.is_empty() {
+    if keyword.kind == ValueKind::Command && !rest.is_empty() {
         return Ok(vec![rest.to_owned()]);
     }
     let words = syntax::words(rest)?;
@@ -17,11 +17,11 @@ pub fn parse(keyword: &Keyword, rest: &str) -> Result<Vec<String>> {
         "it needs a value"
     );
     let value = match (keyword.kind, &words[..]) {
-        (Kind::Words | Kind::Patterns, _) => return Ok(words),
-        (Kind::Assignments, _) => return assignments(words),
-        (Kind::Forward, _) => Forward::parse(keyword.name, &words.join(":"))?.to_string(),
-        (Kind::Rekey, [size]) => format!("{} 0", bytes(size)?),
-        (Kind::Rekey, [size, time]) => {
+        (ValueKind::Words | ValueKind::Patterns, _) => return Ok(words),
+        (ValueKind::Assignments, _) => return assignments(words),
+        (ValueKind::Forward, _) => Forward::parse(keyword.name, &words.join(":"))?.to_string(),
+        (ValueKind::Rekey, [size]) => format!("{} 0", bytes(size)?),
+        (ValueKind::Rekey, [size, time]) => {
             format!("{} {}", bytes(size)?, seconds(time)?.unwrap_or(0))
         }
         (_, [word]) => single(keyword, word)?,
@@ -38,18 +38,13 @@ fn single(keyword: &Keyword, word: &str) -> Result<String> {
         _ => None,
     };
     let yes_or_no = switch.map(|on| if on { "yes" } else { "no" });
-    let one_of = |choices: &[&str], word: &str| {
-        let found = choices
-            .iter()
-            .find(|choice| choice.eq_ignore_ascii_case(word));
-        found.map(|choice| (*choice).to_owned())
-    };
     Ok(match keyword.kind {
-        Kind::Switch => yes_or_no.context("use yes or no")?.to_owned(),
-        Kind::SwitchOr(choices) => (switch.map(|on| on.to_string()))
+        ValueKind::Switch => yes_or_no.context("use yes or no")?.to_owned(),
+        ValueKind::SwitchOr(choices) => switch
+            .map(|on| on.to_string())
             .or_else(|| one_of(choices, word))
             .with_context(|| format!("use yes, no, {}", choices.join(", ")))?,
-        Kind::OneOf(choices) => {
+        ValueKind::OneOf(choices) => {
             let word = match word.to_ascii_uppercase().as_str() {
                 "QUIET" => "SILENT",
                 "DEBUG1" => "DEBUG",
@@ -57,18 +52,22 @@ fn single(keyword: &Keyword, word: &str) -> Result<String> {
             };
             one_of(choices, word).with_context(|| format!("use {}", choices.join(", ")))?
         }
-        Kind::Number => (word.parse::<u32>().ok().context("use a whole number")?).to_string(),
-        Kind::Port => address::port(word)?.to_string(),
-        Kind::Seconds => seconds(word)?.map_or("none".into(), |seconds| seconds.to_string()),
-        Kind::Jump if word.eq_ignore_ascii_case("none") => "none".into(),
-        Kind::Jump => {
+        ValueKind::Number => word
+            .parse::<u32>()
+            .ok()
+            .context("use a whole number")?
+            .to_string(),
+        ValueKind::Port => address::port(word)?.to_string(),
+        ValueKind::Seconds => seconds(word)?.map_or("none".into(), |seconds| seconds.to_string()),
+        ValueKind::Jump if word.eq_ignore_ascii_case("none") => "none".into(),
+        ValueKind::Jump => {
             let (earlier, last) = word.split_at(word.rfind(',').map_or(0, |comma| comma + 1));
             for hop in earlier.split_terminator(',') {
                 Destination::parse_hop(hop)?;
             }
             format!("{earlier}{}", Destination::parse_hop(last)?)
         }
-        Kind::Escape => match word.as_bytes() {
+        ValueKind::Escape => match word.as_bytes() {
             b"none" | [b' '..=b'~'] => word.to_owned(),
             [b'^', letter @ 64..=127] => format!("\\^{}", char::from(letter & 31 | 64)),
             _ => bail!("use one character, ^ and a letter, or none"),
@@ -76,6 +75,13 @@ fn single(keyword: &Keyword, word: &str) -> Result<String> {
         _ if keyword.name == "ForwardAgent" => yes_or_no.unwrap_or(word).to_owned(),
         _ => word.to_owned(),
     })
+}
+
+fn one_of(choices: &[&str], word: &str) -> Option<String> {
+    let found = choices
+        .iter()
+        .find(|choice| choice.eq_ignore_ascii_case(word))?;
+    Some((*found).to_owned())
 }
 
 fn assignments(words: Vec<String>) -> Result<Vec<String>> {
@@ -91,26 +97,32 @@ fn assignments(words: Vec<String>) -> Result<Vec<String>> {
 
 /// A time such as `90` or `1m30s`. `None` is the word `none`.
 fn seconds(text: &str) -> Result<Option<u32>> {
-    let part = |part: &str| {
-        let digits = part.trim_end_matches(char::is_alphabetic);
-        let unit = match &part[digits.len()..] {
-            "" | "s" => 1,
-            "m" => 60,
-            "h" => 3600,
-            "d" => 86_400,
-            "w" => 604_800,
-            _ => return None,
-        };
-        digits.parse::<u32>().ok()?.checked_mul(unit)
-    };
     if text == "none" {
         return Ok(None);
     }
-    let total = (text
+    let mut total = 0u32;
+    for part in text
         .to_ascii_lowercase()
-        .split_inclusive(char::is_alphabetic))
-    .try_fold(0u32, |total, next| total.checked_add(part(next)?));
-    total.map(Some).context("use a time such as 30 or 1m30s")
+        .split_inclusive(char::is_alphabetic)
+    {
+        let sum = seconds_in(part).and_then(|seconds| total.checked_add(seconds));
+        total = sum.context("use a time such as 30 or 1m30s")?;
+    }
+    Ok(Some(total))
+}
+
+/// A number and its unit, such as `30s`.
+fn seconds_in(part: &str) -> Option<u32> {
+    let digits = part.trim_end_matches(char::is_alphabetic);
+    let unit = match &part[digits.len()..] {
+        "" | "s" => 1,
+        "m" => 60,
+        "h" => 3600,
+        "d" => 86_400,
+        "w" => 604_800,
+        _ => return None,
+    };
+    digits.parse::<u32>().ok()?.checked_mul(unit)
 }
 
 /// A size such as `512M`. Zero stands for the default.

@@ -1,16 +1,17 @@
 //! Which algorithms exist here, and which of them the settings choose.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 use russh::keys::Algorithm;
 use russh::{Preferred, cipher, compression, kex, mac};
 
-use super::config::{Config, syntax};
+use super::{Config, syntax};
 
 pub const CERTIFICATE_SUFFIX: &str = "-cert-v01@openssh.com";
 
-struct List {
+struct AlgorithmList {
     keyword: &'static str,
     /// Its name for `-Q`, besides the keyword.
     query: &'static str,
@@ -32,8 +33,8 @@ const SHA1_KEYS: &str = "ssh-rsa-cert-v01@openssh.com ssh-rsa";
 const POST_QUANTUM: &str =
     "mlkem768x25519-sha256 sntrup761x25519-sha512 sntrup761x25519-sha512@openssh.com";
 
-const LISTS: &[List] = &[
-    List {
+const LISTS: &[AlgorithmList] = &[
+    AlgorithmList {
         keyword: "KexAlgorithms",
         query: "kex",
         default: &[
@@ -45,7 +46,7 @@ const LISTS: &[List] = &[
         ],
         on_request: "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1",
     },
-    List {
+    AlgorithmList {
         keyword: "Ciphers",
         query: "cipher",
         default: &[
@@ -54,7 +55,7 @@ const LISTS: &[List] = &[
         ],
         on_request: "",
     },
-    List {
+    AlgorithmList {
         keyword: "MACs",
         query: "mac",
         default: &[
@@ -63,19 +64,19 @@ const LISTS: &[List] = &[
         ],
         on_request: "",
     },
-    List {
+    AlgorithmList {
         keyword: "HostKeyAlgorithms",
         query: "key",
         default: &[CERTIFICATES, KEYS],
         on_request: SHA1_KEYS,
     },
-    List {
+    AlgorithmList {
         keyword: "PubkeyAcceptedAlgorithms",
         query: "key-sig",
         default: &[CERTIFICATES, SECURITY_CERTIFICATES, KEYS, SECURITY_KEYS],
         on_request: SHA1_KEYS,
     },
-    List {
+    AlgorithmList {
         keyword: "CASignatureAlgorithms",
         query: "sig",
         default: &[KEYS, SECURITY_KEYS],
@@ -83,7 +84,7 @@ const LISTS: &[List] = &[
     },
 ];
 
-impl List {
+impl AlgorithmList {
     fn defaults(&self) -> impl Iterator<Item = &'static str> {
         self.default
             .iter()
@@ -95,30 +96,34 @@ impl List {
     }
 
     /// Names that are unknown here are left out: a system's policy lists more than any client has.
-    fn choose(&self, setting: &str) -> Vec<&'static str> {
-        let named = |patterns: &str| -> Vec<_> {
-            let fitting = |pattern| {
+    fn matching(&self, patterns: &str) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for pattern in patterns.split(',') {
+            names.extend(
                 self.supported()
-                    .filter(move |name| syntax::fits(name, pattern))
-            };
-            patterns.split(',').flat_map(fitting).collect()
-        };
-        let names: Vec<_> = match setting.split_at_checked(1) {
-            Some(("+", more)) => self.defaults().chain(named(more)).collect(),
-            Some(("^", first)) => named(first).into_iter().chain(self.defaults()).collect(),
+                    .filter(|name| syntax::matches(name, pattern)),
+            );
+        }
+        names
+    }
+
+    fn choose(&self, setting: &str) -> Vec<&'static str> {
+        let mut names: Vec<_> = match setting.split_at_checked(1) {
+            Some(("+", more)) => self.defaults().chain(self.matching(more)).collect(),
+            Some(("^", first)) => self
+                .matching(first)
+                .into_iter()
+                .chain(self.defaults())
+                .collect(),
             Some(("-", less)) => self
                 .defaults()
-                .filter(|name| !syntax::fits_any(name, less.split(',')))
+                .filter(|name| !syntax::matches_any(name, less.split(',')))
                 .collect(),
-            _ => named(setting),
+            _ => self.matching(setting),
         };
-        let is_first = |(index, name): &(usize, &&str)| !names[..*index].contains(name);
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(*name));
         names
-            .iter()
-            .enumerate()
-            .filter(is_first)
-            .map(|(_, name)| *name)
-            .collect()
     }
 }
 
@@ -135,8 +140,10 @@ pub fn chosen(config: &Config, keyword: &str) -> Vec<&'static str> {
 
 /// What `-Q` prints.
 pub fn query(name: &str) -> Result<String> {
-    let is_meant = |list: &&List| list.query == name || list.keyword.eq_ignore_ascii_case(name);
-    let names: Vec<_> = match LISTS.iter().find(is_meant) {
+    let list = LISTS
+        .iter()
+        .find(|list| list.query == name || list.keyword.eq_ignore_ascii_case(name));
+    let names: Vec<_> = match list {
         Some(list) => list.supported().collect(),
         None if name == "help" => LISTS.iter().map(|list| list.query).collect(),
         None => bail!("Unsupported query {name:?}; -Q help lists the queries"),
@@ -162,22 +169,16 @@ pub fn offer(config: &Config, host_keys: &[&str]) -> Result<Preferred> {
             config.all(keyword).concat()
         );
     }
-    fn names<T: TryFrom<&'static str>>(config: &Config, keyword: &str) -> impl Iterator<Item = T> {
-        chosen(config, keyword)
-            .into_iter()
-            .filter_map(|name| T::try_from(name).ok())
-    }
     let extensions = [
         kex::EXTENSION_SUPPORT_AS_CLIENT,
         kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
     ];
-    let is_certificate = |name: &&&str| name.ends_with(CERTIFICATE_SUFFIX);
     Ok(Preferred {
         kex: names(config, "KexAlgorithms").chain(extensions).collect(),
         // russh puts all certificates first, so those that rank below a key are left out.
         host_key_certificates: host_keys
             .iter()
-            .take_while(is_certificate)
+            .take_while(|name| is_certificate(name))
             .filter_map(|name| plain(name))
             .collect(),
         key: host_keys
@@ -193,4 +194,14 @@ pub fn offer(config: &Config, host_keys: &[&str]) -> Result<Preferred> {
             &[compression::NONE, compression::ZLIB_LEGACY]
         }),
     })
+}
+
+fn names<T: TryFrom<&'static str>>(config: &Config, keyword: &str) -> impl Iterator<Item = T> {
+    chosen(config, keyword)
+        .into_iter()
+        .filter_map(|name| T::try_from(name).ok())
+}
+
+fn is_certificate(name: &str) -> bool {
+    name.ends_with(CERTIFICATE_SUFFIX)
 }

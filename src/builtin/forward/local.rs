@@ -9,11 +9,14 @@ use nix::sys::socket::{setsockopt, sockopt};
 use nix::sys::stat::{Mode, umask};
 use tokio::net::{TcpListener, UnixListener};
 
-use super::{Stream, socks};
+use super::socks;
+use crate::builtin::tunnels::LocalStream;
+use crate::sys::debug::OrLog;
+
 use crate::builtin::config::Config;
-use crate::builtin::config::address::{End, Forward};
+use crate::builtin::config::address::{Forward, ForwardEnd};
 use crate::builtin::connection::Connection;
-use crate::builtin::log;
+use crate::builtin::messages;
 use crate::ssh::tcp;
 
 const BACKLOG: u32 = 128;
@@ -40,12 +43,12 @@ pub fn listen(connection: &Connection, config: &Config, forward: Forward) -> Res
 }
 
 /// It is enough that one of a name's addresses can be had.
-fn bind(config: &Config, end: &End) -> io::Result<Vec<Listener>> {
+fn bind(config: &Config, end: &ForwardEnd) -> io::Result<Vec<Listener>> {
     let (host, port) = match end {
-        End::Tcp(host, port) => (host.as_deref(), *port),
-        End::Socket(path) => {
+        ForwardEnd::Tcp(host, port) => (host.as_deref(), *port),
+        ForwardEnd::Socket(path) => {
             if config.is_on("StreamLocalBindUnlink") {
-                let _ = std::fs::remove_file(path);
+                std::fs::remove_file(path).or_log("remove an old socket");
             }
             let mask = umask(Mode::from_bits_truncate(0o177));
             let listener = UnixListener::bind(path);
@@ -53,11 +56,12 @@ fn bind(config: &Config, end: &End) -> io::Result<Vec<Listener>> {
             return Ok(vec![Listener::Socket(listener?)]);
         }
     };
-    let hosts = match host.unwrap_or(if config.is_on("GatewayPorts") {
+    let default_host = if config.is_on("GatewayPorts") {
         "*"
     } else {
         "localhost"
-    }) {
+    };
+    let hosts = match host.unwrap_or(default_host) {
         "" | "*" => vec!["0.0.0.0", "::"],
         "localhost" => vec!["127.0.0.1", "::1"],
         named => vec![named],
@@ -88,7 +92,7 @@ fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn accept(listener: Listener, connection: Connection, target: Option<End>) {
+async fn accept(listener: Listener, connection: Connection, target: Option<ForwardEnd>) {
     loop {
         let accepted = match &listener {
             Listener::Tcp(tcp) => tcp
@@ -100,29 +104,25 @@ async fn accept(listener: Listener, connection: Connection, target: Option<End>)
                 .await
                 .map(|(stream, _)| (stream.into(), None)),
         };
-        match accepted {
-            Ok((stream, origin)) => drop(tokio::spawn(carry(
-                connection.clone(),
-                stream,
-                origin,
-                target.clone(),
-            ))),
-            Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
-        }
+        let Some((stream, origin)) = accepted.or_log("accept a connection to forward") else {
+            tokio::time::sleep(RETRY_PAUSE).await;
+            continue;
+        };
+        tokio::spawn(carry(connection.clone(), stream, origin, target.clone()));
     }
 }
 
 async fn carry(
     connection: Connection,
-    mut stream: Stream,
+    mut stream: LocalStream,
     origin: Option<SocketAddr>,
-    target: Option<End>,
+    target: Option<ForwardEnd>,
 ) {
     let target = match target {
         Some(target) => target,
-        None => match socks::target(&mut stream.0, &mut stream.1).await {
+        None => match socks::target(&mut stream.reader, &mut stream.writer).await {
             Ok(target) => target,
-            Err(error) => return log::debug(format_args!("Dropped a SOCKS client: {error}")),
+            Err(error) => return messages::debug(format_args!("Dropped a SOCKS client: {error}")),
         },
     };
     // The handler reports a refusal, with the server's reason.

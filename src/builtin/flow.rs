@@ -26,24 +26,24 @@ const UNSENT_GOAL: usize = 256 << 10;
 const UNSENT_LIMIT: usize = 8 << 20;
 const READ_BUFFER: usize = 128 << 10;
 
-pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
-pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+pub type BoxedReader = Box<dyn AsyncRead + Send + Unpin>;
+pub type BoxedWriter = Box<dyn AsyncWrite + Send + Unpin>;
 
-/// What the link and the channels know of each other.
+/// What the stream and the channels know of each other.
 #[derive(Default)]
 pub struct Flow {
     unread: AtomicUsize,
     reading: AtomicWaker,
     congested: AtomicBool,
     cleared: Notify,
-    heard: AtomicBool,
+    received: AtomicBool,
 }
 
 impl Flow {
     /// Counts `data` as waiting for its reader until the result is dropped.
-    pub fn hold(self: &Arc<Self>, data: Bytes) -> Held {
+    pub fn hold(self: &Arc<Self>, data: Bytes) -> UnreadData {
         self.unread.fetch_add(data.len() + PIECE_OVERHEAD, SeqCst);
-        Held {
+        UnreadData {
             data,
             flow: self.clone(),
         }
@@ -55,12 +55,12 @@ impl Flow {
     }
 
     /// Whether the server has sent anything since the last call.
-    pub fn take_heard(&self) -> bool {
-        self.heard.swap(false, SeqCst)
+    pub fn take_received(&self) -> bool {
+        self.received.swap(false, SeqCst)
     }
 
     /// Waits until more may be sent.
-    pub async fn room(&self) {
+    pub async fn wait_for_room(&self) {
         loop {
             let cleared = self.cleared.notified();
             if !self.congested.load(SeqCst) {
@@ -71,12 +71,12 @@ impl Flow {
     }
 }
 
-pub struct Held {
+pub struct UnreadData {
     data: Bytes,
     flow: Arc<Flow>,
 }
 
-impl Deref for Held {
+impl Deref for UnreadData {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -84,7 +84,7 @@ impl Deref for Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for UnreadData {
     fn drop(&mut self) {
         self.flow
             .unread
@@ -95,15 +95,15 @@ impl Drop for Held {
     }
 }
 
-pub struct Link {
-    reader: BufReader<Reader>,
-    writer: Writer,
+pub struct FlowStream {
+    reader: BufReader<BoxedReader>,
+    writer: BoxedWriter,
     unsent: BytesMut,
     flow: Arc<Flow>,
 }
 
-impl Link {
-    pub fn new(reader: Reader, writer: Writer, flow: Arc<Flow>) -> Self {
+impl FlowStream {
+    pub fn new(reader: BoxedReader, writer: BoxedWriter, flow: Arc<Flow>) -> Self {
         Self {
             reader: BufReader::with_capacity(READ_BUFFER, reader),
             writer,
@@ -127,18 +127,15 @@ impl Link {
     }
 }
 
-/// A failed write counts as done: the server's last words are still to be read, and then the end.
-fn write(writer: &mut Writer, context: &mut Context, data: &[u8]) -> Poll<usize> {
-    let written = ready!(Pin::new(writer).poll_write(context, data));
-    Poll::Ready(
-        written
-            .ok()
-            .filter(|count| *count > 0)
-            .unwrap_or(data.len()),
-    )
+/// A failed write counts as done: the server's last messages are still to be read, and then the end.
+fn write(writer: &mut BoxedWriter, context: &mut Context, data: &[u8]) -> Poll<usize> {
+    match ready!(Pin::new(writer).poll_write(context, data)) {
+        Ok(count @ 1..) => Poll::Ready(count),
+        _ => Poll::Ready(data.len()),
+    }
 }
 
-impl AsyncRead for Link {
+impl AsyncRead for FlowStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -155,13 +152,13 @@ impl AsyncRead for Link {
         let before = buffer.filled().len();
         let read = ready!(Pin::new(&mut self.reader).poll_read(context, buffer));
         self.flow
-            .heard
+            .received
             .fetch_or(buffer.filled().len() > before, SeqCst);
         Poll::Ready(read)
     }
 }
 
-impl AsyncWrite for Link {
+impl AsyncWrite for FlowStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context,

@@ -1,0 +1,79 @@
+//! Messages for the user, as far as `LogLevel` lets them through.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+
+use crate::sys::debug::OrLog;
+use crate::sys::files;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum LogLevel {
+    Silent,
+    Fatal,
+    Error,
+    Info,
+    Debug,
+}
+
+static LEVEL: OnceLock<LogLevel> = OnceLock::new();
+static FILE: OnceLock<File> = OnceLock::new();
+
+/// Until this is called, messages go to stderr at the default level.
+pub fn start(level: Option<&str>, file: Option<&OsStr>) -> Result<()> {
+    if let Some(path) = file {
+        let file = files::open_to_append(path.as_ref())
+            .with_context(|| format!("hermes-ssh: could not open the log {}", path.display()))?;
+        FILE.get_or_init(|| file);
+    }
+    LEVEL.get_or_init(|| match level {
+        Some("SILENT") => LogLevel::Silent,
+        Some("FATAL") => LogLevel::Fatal,
+        Some("ERROR") => LogLevel::Error,
+        Some("INFO") | None => LogLevel::Info,
+        Some(_) => LogLevel::Debug,
+    });
+    Ok(())
+}
+
+pub fn fatal(message: impl Display) {
+    write(LogLevel::Fatal, message);
+}
+
+pub fn error(message: impl Display) {
+    write(LogLevel::Error, message);
+}
+
+pub fn info(message: impl Display) {
+    write(LogLevel::Info, message);
+}
+
+pub fn debug(message: impl Display) {
+    write(LogLevel::Debug, format_args!("debug1: {message}"));
+}
+
+pub fn is_verbose() -> bool {
+    LEVEL.get() == Some(&LogLevel::Debug)
+}
+
+fn write(level: LogLevel, message: impl Display) {
+    if level > *LEVEL.get().unwrap_or(&LogLevel::Info) {
+        return;
+    }
+    // Like ssh's, these lines must look right on a raw terminal.
+    let text = format!("{}\n", printable(&message.to_string())).replace('\n', "\r\n");
+    let written = match FILE.get() {
+        Some(mut file) => file.write_all(text.as_bytes()),
+        None => io::stderr().write_all(text.as_bytes()),
+    };
+    written.or_log("write a message");
+}
+
+/// A server's words, without what could steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}

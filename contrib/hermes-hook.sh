@@ -391,27 +391,25 @@ __hermes_arrive() {
     esac
 }
 
-# bash and zsh read this file before a command that carries the context. For a command, its
-# own words load the file again. A login starts here and now: the rest of .bashrc would take
-# it for a command, and a restricted shell would then refuse its exec.
+# bash and zsh read this file before a command that carries the context, and the rest of
+# their start-up file may never get to it. So the context is taken from the command's text.
 __hermes_before_command() {
     # shellcheck disable=SC3028
     _hermes_line=${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}
-    case ${HERMES_ANCHOR_CARRIED+set}$_hermes_line in
-    "test -r ~/.hermes-ssh/hook.sh && "*"export HERMES_ANCHOR_CARRIED='"*) ;;
-    *)
-        __hermes_arrive command
-        \return
-        ;;
-    esac
-    _hermes_line=${_hermes_line#*"CARRIED='"}
-    # shellcheck disable=SC2016
-    case ${_hermes_line#*"'"} in
-    ' && exec "$SHELL" -l; env "$SHELL" -l' | '; exec "$SHELL" -l')
+    case $_hermes_line in
+    "test -r ~/.hermes-ssh/hook.sh && "*"export HERMES_ANCHOR_CARRIED='"*)
+        _hermes_line=${_hermes_line#*"CARRIED='"}
         \export "HERMES_ANCHOR_CARRIED=${_hermes_line%%"'"*}"
-        \exec "$SHELL" -l
+        # The command's own words load this file a second time.
+        case ${HERMES_ANCHOR_CONTEXT-} in "$HERMES_ANCHOR_CARRIED"*) \return 0 ;; esac
+        # A login starts now, before .bashrc takes it for a command or rbash forbids exec.
+        # shellcheck disable=SC2016
+        case ${_hermes_line#*"'"} in
+        ' && exec "$SHELL" -l; env "$SHELL" -l' | '; exec "$SHELL" -l') \exec "$SHELL" -l ;;
+        esac
         ;;
     esac
+    __hermes_arrive command
 }
 
 # fish and tcsh call this and _hermes_report, also in logins that began before an upgrade.

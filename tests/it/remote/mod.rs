@@ -31,3 +31,13 @@ fn log_in(lab: &Lab, line: &str) -> String {
     terminal.prompt();
     shown
 }
+
+/// A lab where `hop` can reach `web1` and forwards the context there.
+fn lab_with_a_hop() -> Lab {
+    let lab = Lab::new();
+    let home = lab.server("hop").home;
+    lab.server("web1");
+    lab.ok(&format!("install -o hop -m 600 .ssh/* {home}/.ssh"));
+    lab.ok("hermes-anchor install --forward hop web1");
+    lab
+}

@@ -56,6 +56,8 @@ fn a_bashrc_that_starts_another_shell_is_read_as_at_a_plain_login() {
         assert_has!(shown, "profile is read", "web1% ");
         assert_eq!(shown.matches(HEADER).count(), 1, "{shown}");
         assert_has!(lab.ok("ssh web1 hermes_context"), HEADER);
+        let started = log_in(&lab, "ssh -t web1 bash -l");
+        assert_eq!(started.matches(HEADER).count(), 1, "{started}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Who is shown the header, in each way to connect.
 
-use super::{HEADER, log_in};
+use super::{HEADER, lab_with_a_hop, log_in};
 use crate::lab::{Accepts, Lab, Mode};
 use crate::{assert_has, assert_lacks, parity};
 
@@ -112,13 +112,7 @@ fn a_closed_stderr_on_the_server_stops_nothing_and_uses_nothing_up() {
 
 #[test]
 fn an_onward_hop_follows_the_same_rules() {
-    let lab = Lab::new();
-    let hop = lab.server("hop");
-    lab.server("web1");
-    lab.ok(&format!(
-        "install -o hop -m 600 .ssh/* {}/.ssh; hermes-anchor install --forward hop web1",
-        hop.home
-    ));
+    let lab = lab_with_a_hop();
     for (ssh, session) in [("ssh", "a"), ("/run/lab/bin/hermes-ssh", "b")] {
         let from_hop = format!("HERMES_SESSION_ID={session} ssh hop '{ssh} web1 echo out");
         for redirection in ["2>&1", "2>/dev/null"] {
@@ -128,4 +122,7 @@ fn an_onward_hop_follows_the_same_rules() {
     }
     let with_pty = lab.ok("HERMES_SESSION_ID=c ssh -tt hop ssh web1 echo out");
     assert_eq!(with_pty, "out\r\n");
+    let mut terminal = lab.terminal();
+    terminal.enter("HERMES_SESSION_ID=d ssh hop").expect("~$ ");
+    assert_has!(terminal.enter("ssh web1 true").expect("~$ "), "host=web1");
 }

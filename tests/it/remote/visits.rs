@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::os::unix::net::UnixDatagram;
 
+use super::lab_with_a_hop;
 use crate::lab::{Accepts, Lab};
 use crate::{assert_has, assert_lacks};
 
@@ -83,13 +84,7 @@ fn with_syslog_each_visit_is_logged_once() {
 
 #[test]
 fn the_functions_survive_claude_codes_shell_snapshot() {
-    let lab = Lab::new();
-    let hop = lab.server("hop");
-    lab.server("web1");
-    lab.ok(&format!(
-        "install -o hop -m 600 .ssh/* {}/.ssh; hermes-anchor install --forward hop web1",
-        hop.home
-    ));
+    let lab = lab_with_a_hop();
     // It keeps exported variables, and each function but those with one leading underscore.
     let snapshot = "declare -f $(compgen -A function | grep -v '^_[^_]') >snapshot
         bash --norc -c '. ./snapshot; hermes_context; ssh web1 hermes_context'";

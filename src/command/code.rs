@@ -1,7 +1,7 @@
 //! Programs in other languages, judged by the functions that they call.
 
 use super::analysis::Kind;
-use super::args::matches_any;
+use super::args::{is_listed, matches_any};
 use super::effect::Effect;
 use super::text::Text;
 use super::walker::Walker;
@@ -16,13 +16,19 @@ const READING_CALLS: &str = "print pprint len str int float bool list dict set t
     is_available device_count get_device_name findall search match group Counter most_common Path exit \
     log require parse stringify readFileSync toString phpinfo phpversion ini_get var_dump print_r \
     in if for and or not while open";
+/// Words that show a change even where no bracket follows them.
+const CHANGES: &str = "unlink remove system subprocess popen spawn kill rename rmdir";
+const PERL_CHANGES: &str = "system exec unlink open qx %x rename mkdir rmdir chmod chown kill File Dir \
+    link truncate require rmtree remove_tree";
+/// Modes of `open` that write, without their quotes.
+const WRITING_MODES: &str = "w wb wt w+ a ab a+ x xb r+ rb+ r+b";
 const MONGO_READING: &str = "find findOne count* estimatedDocumentCount distinct aggregate stats status \
     serverStatus conf config isMaster hello version get* list* print* currentOp explain sort limit skip \
     pretty toArray forEach map *Size ObjectId ISODate Date stringify hostInfo";
 
 impl Walker {
     pub fn code(&mut self, program: &str, text: &Text) {
-        self.assume_python_bodies(text);
+        self.assume_bodies_in_code(text);
         let calls = calls(text);
         if calls
             .iter()
@@ -35,25 +41,9 @@ impl Walker {
             return;
         }
         let only_reads = if matches_any("perl* ruby*", program) {
-            !matches_any(
-                "*system* *exec* *unlink* *open* *`* *qx* *%x* *rename* *mkdir* *rmdir* *chmod* *chown* *kill* *File* *link* *truncate* *require*",
-                text,
-            )
+            !text.contains('`') && !mentions(text, PERL_CHANGES)
         } else {
-            let writes = calls.contains(&"open")
-                && matches_any(
-                    "*'w* *\"w* *'a'* *\"a\"* *'ab* *'x* *+'* *+\"* *mode*",
-                    text,
-                );
-            let prints = calls
-                .iter()
-                .any(|name| matches_any("print* pprint log php* var_dump *load*", name))
-                || text.starts_with("echo ")
-                || text.starts_with("import ") && calls.is_empty();
-            prints
-                && !writes
-                && !text.contains('`')
-                && calls.iter().all(|name| matches_any(READING_CALLS, name))
+            only_prints(text, &calls)
         };
         if !only_reads {
             self.ran(&format!("a {program} script"));
@@ -61,7 +51,7 @@ impl Walker {
     }
 
     /// A script may hand shell text to a shell.
-    fn assume_python_bodies(&mut self, text: &Text) {
+    fn assume_bodies_in_code(&mut self, text: &Text) {
         if matches_any("*cat*<<* *tee*<<*", text)
             && matches_any("*subprocess* *system(* *exec*", text)
         {
@@ -94,6 +84,30 @@ impl Walker {
             self.ran("a mongo script");
         }
     }
+}
+
+fn only_prints(code: &str, calls: &[&str]) -> bool {
+    let mut later_arguments = code
+        .split(',')
+        .skip(1)
+        .filter_map(|rest| rest.split(['\'', '"']).nth(1));
+    let writes = calls.contains(&"open")
+        && (code.contains("mode") || later_arguments.any(|text| is_listed(WRITING_MODES, text)));
+    let prints = calls
+        .iter()
+        .any(|name| matches_any("print* pprint log php* var_dump *load*", name));
+    let is_trivial = code.starts_with("echo ") || code.starts_with("import ") && calls.is_empty();
+    (prints || is_trivial)
+        && !writes
+        && !code.contains('`')
+        && !mentions(code, CHANGES)
+        && calls.iter().all(|name| is_listed(READING_CALLS, name))
+}
+
+fn mentions(code: &str, words: &str) -> bool {
+    words
+        .split_ascii_whitespace()
+        .any(|word| code.contains(word))
 }
 
 /// The names that an opening bracket follows.

@@ -168,7 +168,7 @@ impl<'a> Lexer<'a> {
         })?;
         if rest.starts_with("((") && !in_arithmetic {
             let end = after_parentheses(self.text.as_bytes(), self.at)?;
-            if self.text[..end].ends_with("))") {
+            if after_parentheses(self.text.as_bytes(), self.at + 1) == Some(end - 1) {
                 self.arithmetic_end = end;
             }
         }

@@ -15,6 +15,8 @@ mod driver;
 mod effect;
 mod expand;
 mod files;
+mod filters;
+mod find;
 mod launchers;
 mod lexer;
 mod parse;

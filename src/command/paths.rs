@@ -21,9 +21,9 @@ const TEMPORARY_ROOTS: &str = "/tmp/* /var/tmp/* /private/tmp/* /dev/shm/* /run/
 const REBUILT_FOLDERS: &str = "tmp temp .tmp cache caches Caches .cache *_cache *-cache *.cache \
     __pycache__ node_modules build _build dist target out .next .nuxt .venv venv .tox .gradle \
     .terraform coverage htmlcov *.egg-info .turbo vendor obj DerivedData";
-const TEMPORARY_NAMES: &str = "*.tmp *.temp *.pyc *.pyo *.o *.class *.swp *.swo *~ *.pid *.lock \
-    *.sock *.part *.orig *.rej .DS_Store Thumbs.db core core.* nohup.out *.retry sess_*";
-const LOG_NAMES: &str = "*.log *.log.* *.log-* *.log* *.out *.err";
+const TEMPORARY_NAMES: &str = "*.tmp *.temp *.pyc *.pyo *.o *.class *.swp *.swo *.pid *.lock \
+    *.sock *.part *.orig *.rej .DS_Store Thumbs.db nohup.out *.retry sess_*";
+const LOG_NAMES: &str = "*.log *.log.* *.log-* *.out *.err";
 /// Files whose loss stops the machine, or locks its users out.
 const VITAL: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers /etc/fstab /etc/crypttab \
     /etc/ssh/sshd_config /etc/ssh/ssh_host_* */authorized_keys authorized_keys /boot/* /bin/* \
@@ -33,7 +33,8 @@ const DATA_NAMES: &str = "*.db *.sqlite *.sqlite3 *.rdb *.aof *.ibd ibdata* ib_l
     *.qcow2 *.vmdk *.vdi *.raw *.tfstate *.kdbx *.key id_rsa id_ed25519 id_ecdsa privkey*.pem \
     *.dump wallet.dat mysql-bin.* binlog.*";
 const DATA_FOLDERS: &str = "/var/lib/mysql/* /var/lib/postgresql/* /var/lib/pgsql/* \
-    /var/lib/mongo*/* /var/lib/etcd/* /var/lib/libvirt/images/* /var/lib/docker/volumes/* */pg_wal/*";
+    /var/lib/mongo*/* /var/lib/etcd/* /var/lib/libvirt/images/* /var/lib/docker/volumes/* */pg_wal/* \
+    *.git/objects* *.git/refs* *.git/packed-refs";
 const WAY_IN: &str = "/etc/ssh /etc/ssh/* /etc/dropbear* *authorized_keys* */.ssh */.ssh/ .ssh \
     /etc/pam.d* /etc/hosts.allow /etc/hosts.deny /etc/netplan* /etc/network /etc/network/* \
     /etc/systemd/network* /etc/NetworkManager* /etc/sysconfig/network* /etc/sysconfig/iptables* \
@@ -80,8 +81,12 @@ impl Walker {
 
     /// `recursive` says that it may be a folder, with all that is in it.
     pub fn remove(&mut self, path: &Text, recursive: bool) {
+        let is_many = self.shell.repeats && !path.is_known();
         let path = self.path(path);
-        let effect = Effect::new(removal_kind(&path, recursive), &format!("removed {path}"));
+        let effect = Effect::new(
+            removal_kind(&path, recursive || is_many),
+            &format!("removed {path}"),
+        );
         self.add(effect.removing(&path));
     }
 }
@@ -95,8 +100,8 @@ pub fn removal_kind(path: &str, recursive: bool) -> Kind {
     }
     let name = base_name(path);
     let is_many = path.contains(['*', '?', '[']) || path.contains("$(") || path.starts_with('`');
-    let is_log =
-        matches_any(LOG_NAMES, name) || path.starts_with("/var/log/") && name.contains('.');
+    let is_log = matches_any(LOG_NAMES, name.trim_end_matches('*'))
+        || path.starts_with("/var/log/") && name.contains('.');
     // `rm -rf` is also typed for one file.
     let is_file = matches_any(
         "*.txt *.conf *.json *.yml *.yaml *.zip *.gz *.tgz *.deb *.rpm *.sh *.py *.js *.html *.md *.service",
@@ -142,10 +147,18 @@ pub fn is_temporary(path: &str) -> bool {
     if matches_any(TEMPORARY_ROOTS, path) {
         return !matches!(path, "/tmp/" | "/run/" | "/run/*");
     }
-    let mut folders = path.split('/');
-    path != "/tmp"
-        && (folders.any(|name| matches_any(REBUILT_FOLDERS, name))
-            || matches_any(TEMPORARY_NAMES, base_name(path)))
+    // A user may be called `build`.
+    let below_home = match path.strip_prefix("/home/") {
+        Some(rest) => rest.split_once('/').map_or("", |(_, below)| below),
+        None => path,
+    };
+    let is_rebuilt = below_home
+        .split('/')
+        .any(|name| matches_any(REBUILT_FOLDERS, name));
+    let name = base_name(path);
+    let is_backup = name.ends_with('~') && name != "~";
+    !matches!(path, "/tmp" | "/var/tmp" | "/private/tmp")
+        && (is_rebuilt || is_backup || matches_any(TEMPORARY_NAMES, name))
 }
 
 pub fn is_precious(path: &str) -> bool {

@@ -12,7 +12,7 @@ use super::paths::{self, Writing};
 use super::stream::{Content, Stream};
 use super::syntax::located;
 use super::text::Text;
-use super::walker::{COMMAND_COST, Walker};
+use super::walker::{COMMAND_COST, WORD_COST, Walker};
 
 #[derive(Default)]
 pub struct Redirections {
@@ -141,6 +141,9 @@ impl Walker {
     }
 
     pub fn redirect(&mut self, source: &Rc<Text>, redirect: &IoRedirect, found: &mut Redirections) {
+        if !self.spend(WORD_COST) {
+            return;
+        }
         match redirect {
             IoRedirect::HereDocument(descriptor, document) => {
                 let text = self.here_document(source, document);

@@ -7,7 +7,7 @@ use super::paths::base_name;
 use super::stream::{Content, Stream};
 use super::text::Text;
 use super::transfer;
-use super::walker::{COMMAND_COST, Walker};
+use super::walker::{COMMAND_COST, WORD_COST, Walker};
 
 /// Builtins that print nothing and leave nothing behind.
 const SILENT: &str = ": [ test true false exit return break continue export local declare typeset \
@@ -25,7 +25,7 @@ impl Walker {
         let Some((program, args)) = words.split_first() else {
             return Stream::default();
         };
-        if !self.spend(COMMAND_COST + 16 * words.len()) {
+        if !self.spend(COMMAND_COST + WORD_COST * words.len()) {
             return Stream::unknown();
         }
         if let Some(function) = self.shell.functions.get(program.as_str()).cloned() {
@@ -92,6 +92,7 @@ impl Walker {
             "seq" => return Some(seq(args)),
             "eval" => return Some(self.script(&Text::join(args, " "), input)),
             "cd" | "pushd" => self.change_folder(args),
+            "set" | "alias" if args.is_empty() => return Some(Stream::unknown()),
             "popd" => self.shell.folder = None,
             "read" | "mapfile" | "readarray" => self.read(name, args, input),
             "set"

@@ -14,12 +14,12 @@ const CHANGING_FUNCTIONS: &str = "pg_terminate_backend pg_cancel_backend pg_relo
     nextval set_config lo_* dblink_exec drop_* create_* add_* remove_* delete_* refresh_* *schedule writefile";
 const READING_FUNCTIONS: &str = "select as in and or from pg_* current_* count sum min max avg now version \
     database user round coalesce extract age to_* date* inet_* has_* txid_current* sqlite_* length cast \
-    exists uptime format* concat lower upper postgis_*";
+    exists sleep uptime format* concat lower upper postgis_*";
 const READING_META: &str = "\\d* \\l* \\x \\c \\conn* \\timing \\pset \\t \\a \\q \\echo \\s \\sf* \\sv* \
     \\z \\set \\G \\g \\? \\h .tables .schema .fullschema .dump .index* .databases .dbinfo .mode .header* \
     .width .quit .exit .show .timer .print";
 /// Words between a verb and the name of what it acts on.
-const FILLERS: &str = "if not exists or replace unique concurrently temp temporary only into from \
+const FILLERS: &str = "if not exists or replace unique concurrently temp temporary only into from on \
     materialized unlogged ignore low_priority";
 
 impl Walker {

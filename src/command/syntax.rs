@@ -225,9 +225,25 @@ impl Walker {
         }
         let mut output = Stream::default();
         for value in rounds {
+            let is_known = value.is_some();
             self.assign(&clause.variable_name, value);
-            output.append(self.list(source, &clause.body.list, input));
+            output.append(self.round(source, &clause.body.list, input, is_known));
         }
+        output
+    }
+
+    /// A round that is not known stands for any number of them.
+    fn round(
+        &mut self,
+        source: &Rc<Text>,
+        body: &CompoundList,
+        input: &Stream,
+        is_known: bool,
+    ) -> Stream {
+        let outer = self.shell.repeats;
+        self.shell.repeats |= !is_known;
+        let output = self.list(source, body, input);
+        self.shell.repeats = outer;
         output
     }
 
@@ -263,7 +279,12 @@ impl Walker {
         for line in &rounds {
             output.append(self.branch(|walker| {
                 walker.list(source, &clause.0, line);
-                walker.list(source, &clause.1.list, &Stream::default())
+                walker.round(
+                    source,
+                    &clause.1.list,
+                    &Stream::default(),
+                    line.text().is_some(),
+                )
             }));
         }
         uncertain(output)

@@ -16,6 +16,8 @@ use super::text::Text;
 const BUDGET: usize = 6 << 20;
 /// What a command costs besides its bytes.
 pub const COMMAND_COST: usize = 400;
+/// What an argument or a redirection costs, as it may be a path to judge.
+pub const WORD_COST: usize = 300;
 /// How deep groups, launchers and scripts within scripts are followed, all counted together.
 const DEEPEST: usize = 32;
 
@@ -49,6 +51,8 @@ pub struct Shell {
     /// `$1` and so on, where they are known.
     pub arguments: Option<Rc<[Text]>>,
     pub folder: Option<String>,
+    /// It is in a loop whose rounds are not known.
+    pub repeats: bool,
     pub in_container: bool,
     /// `exec` has sent its output to a file.
     pub prints_to_file: bool,

@@ -3,6 +3,7 @@
 mod agents;
 mod anchor;
 mod builtin;
+mod explain;
 mod lab;
 mod memory;
 mod ownership;

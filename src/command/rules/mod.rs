@@ -80,7 +80,6 @@ impl Walker {
             args,
             input,
         };
-        self.spend(256 * words.len());
         let mut has_effect = false;
         for rule in call.block.rules() {
             let Some(taken) = pattern::fit(rule.pattern, &call.args, call.block.has("any-case"))

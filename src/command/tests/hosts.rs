@@ -137,6 +137,7 @@ fn finds_the_programs_that_start_ssh() {
         ("ssh a 'scp f b:/srv/'", "a a>b"),
         ("ssh -J a b id", "b"),
         ("( (ssh a id) )", "a"),
+        ("((ssh a id) || (ssh b id))", "a b"),
         ("[[ $(ssh a id) == x ]]", "a"),
         ("echo ${X:-$(ssh a id)} $(( $(ssh b nproc) + 1 ))", "a b"),
         ("x=$(case a in a) ssh a id;; esac)", "a"),

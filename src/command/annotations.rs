@@ -56,11 +56,7 @@ fn in_comment(comment: &str) -> Vec<Annotation> {
 fn parse(text: &str) -> Option<Annotation> {
     let (verb, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let rest = rest.trim();
-    let unquoted = ['"', '\''].iter().find_map(|quote| {
-        let inner = rest.strip_prefix(*quote)?.strip_suffix(*quote)?;
-        (!inner.contains(*quote)).then_some(inner)
-    });
-    let rest = unquoted.unwrap_or(rest).to_owned();
+    let rest = unquoted(rest).to_owned();
     Some(match verb.to_ascii_lowercase().as_str() {
         "task" => Annotation::Task(rest),
         "mission" => Annotation::Mission(rest),
@@ -69,6 +65,19 @@ fn parse(text: &str) -> Option<Annotation> {
         "facts-clear" => Annotation::ClearFacts,
         _ => return None,
     })
+}
+
+fn unquoted(text: &str) -> &str {
+    for quote in ['"', '\''] {
+        if let Some(inner) = text
+            .strip_prefix(quote)
+            .and_then(|rest| rest.strip_suffix(quote))
+            && !inner.contains(quote)
+        {
+            return inner;
+        }
+    }
+    text
 }
 
 #[cfg(test)]

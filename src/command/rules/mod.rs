@@ -207,7 +207,9 @@ impl Walker {
         };
         for (mut phrase, word) in phrases {
             let mut path = None;
-            if let Some(word) = word.filter(|_| rule.has("writes") || rule.has("removes")) {
+            if let Some(word) = word
+                && (rule.has("writes") || rule.has("removes"))
+            {
                 if paths::is_stream(&word) {
                     continue;
                 }

@@ -11,6 +11,8 @@ fn a_body_goes_at_any_depth() {
         "cat <<E | envsubst | base64 > f\nBODY\nE",
         "{ date; cat <<E\nBODY\nE\n} > f",
         "tee f <<< BODY",
+        "EDITOR=tee visudo <<E\nBODY\nE",
+        "while read l; do echo \"$l\" >> f; done <<E\nBODY\nE",
         "dd of=f <<E\nBODY\nE",
         "install -m 600 /dev/stdin f <<E\nBODY\nE",
         "crontab - <<E\nBODY\nE",

@@ -3,6 +3,8 @@
 //! Most messages are answers, pasted errors, constraints and steps, so the task
 //! stays unless the [`signals`] of another job outweigh those of this one.
 
+#[cfg(test)]
+mod accuracy;
 mod message;
 mod request;
 mod signals;

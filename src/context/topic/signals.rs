@@ -6,7 +6,7 @@ use super::words::{Class, Word};
 use super::{Job, Stage};
 
 /// A message whose signals weigh this much together starts a job.
-pub const THRESHOLD: i32 = 9;
+pub const THRESHOLD: i32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -20,8 +20,6 @@ pub enum Signal {
     Asked,
     /// "Install", "migrate".
     StartVerb,
-    /// "Is down".
-    Trouble,
     /// "We need".
     Need,
     /// "How many".
@@ -44,6 +42,14 @@ pub enum Signal {
     SeveralNew,
     /// It has several words that the job has not used.
     NewWords,
+    /// Its first clause stands by itself, with three new words. A follow-up leaves things out.
+    Complete,
+    /// And with four or more.
+    Elaborate,
+    /// It starts with a thing that is new: "the intranet", "my blog".
+    OpensWithThing,
+    /// It says where, and that is new: "on the storefront".
+    NewLocation,
 
     /// It is the first message after the request, which mostly answers a question.
     FirstReply,
@@ -59,6 +65,8 @@ pub enum Signal {
     LateConstraint,
     /// "Show", "retry".
     StepVerb,
+    /// "Will that", "what if".
+    AboutPlan,
     /// "I rebooted", "added the key".
     Remark,
     /// "The router is a Mikrotik": it states a fact, and reports no trouble.
@@ -71,6 +79,8 @@ pub enum Signal {
     KnownSubject,
     /// Another word of this job.
     KnownWord,
+    /// Its first clause has three words at most.
+    Fragment,
     /// It names one new thing at most.
     Short,
 }
@@ -79,37 +89,42 @@ impl Signal {
     /// Fitted to the tuning conversations in tests/data/topic, then rounded and evened out.
     pub fn weight(self) -> i32 {
         match self {
-            Self::Turn => 13,
-            Self::Next => 6,
-            Self::Thanked => 4,
+            Self::Turn => 12,
+            Self::Next => 4,
+            Self::Thanked => 3,
             Self::Asked => 3,
-            Self::StartVerb => 3,
-            Self::Trouble => 1,
-            Self::Need => 4,
-            Self::Survey => 7,
-            Self::Indefinite => 4,
-            Self::NewHost => 3,
-            Self::NewSubject => 4,
-            Self::NewRequest => 2,
-            Self::NewTrouble => 3,
-            Self::NewPlace => 4,
-            Self::OpensWithName => 2,
+            Self::StartVerb => 1,
+            Self::Need => 3,
+            Self::Survey => 6,
+            Self::Indefinite => 3,
+            Self::NewHost => 2,
+            Self::NewSubject => 3,
+            Self::NewRequest => 3,
+            Self::NewTrouble => 2,
+            Self::NewPlace => 3,
+            Self::OpensWithName => 1,
             Self::SeveralNew => 2,
-            Self::NewWords => 4,
-            Self::FirstReply => -2,
+            Self::NewWords => 3,
+            Self::Complete => 1,
+            Self::Elaborate => 4,
+            Self::OpensWithThing => 2,
+            Self::NewLocation => 3,
+            Self::FirstReply => -1,
             Self::Answer => -6,
             Self::Reference => -6,
-            Self::LateReference => -2,
+            Self::LateReference => -3,
             Self::Constraint => -6,
             Self::LateConstraint => -2,
-            Self::StepVerb => -1,
+            Self::StepVerb => -2,
+            Self::AboutPlan => -4,
             Self::Remark => -6,
             Self::Statement => -3,
             Self::Pasted => -7,
-            Self::Detail => -3,
+            Self::Detail => -5,
             Self::KnownSubject => -1,
             Self::KnownWord => -2,
-            Self::Short => -3,
+            Self::Fragment => -4,
+            Self::Short => -2,
         }
     }
 }
@@ -135,13 +150,18 @@ pub fn of(request: &Request, terms: &[Term], known: &[&str], job: &Job) -> Vec<S
         .iter()
         .filter(|term| term.kind != TermKind::Other)
         .count();
-    let opens_with_name = new
-        .iter()
-        .any(|term| term.at <= 1 && term.kind != TermKind::Other);
+    let opens_with_name = new.iter().any(|term| {
+        term.kind != TermKind::Other && (term.at == 0 || opens_with_thing(first, term))
+    });
+    let is_foreign = body.iter().any(Word::is_foreign);
+    let old_in_first = old.iter().filter(|term| term.at < first.len()).count();
+    let new_in_first =
+        length(first.iter().filter(|word| is_meaningful(word))).saturating_sub(old_in_first);
     let orders = starts || is_order(first);
     let asks = surveys || is_question(request);
     let new_place = new_host && (orders || asks);
-    let requests = starts || troubled || needs || surveys;
+    let turns = has(lead_in, Class::Next) && orders;
+    let requests = starts || troubled || needs || surveys || turns;
     let new_request = new_place || (requests && new_names > 0);
     let constrains = first.first().is_some_and(|word| word.class == Class::Limit);
     let opening = lead_in.first();
@@ -155,7 +175,6 @@ pub fn of(request: &Request, terms: &[Term], known: &[&str], job: &Job) -> Vec<S
         ),
         (Signal::Asked, has(lead_in, Class::Ask)),
         (Signal::StartVerb, starts),
-        (Signal::Trouble, troubled),
         (Signal::Need, needs),
         (Signal::Survey, surveys),
         (Signal::Indefinite, has(first, Class::Indefinite)),
@@ -166,6 +185,17 @@ pub fn of(request: &Request, terms: &[Term], known: &[&str], job: &Job) -> Vec<S
         (Signal::NewPlace, new_place),
         (Signal::OpensWithName, opens_with_name && first.len() >= 4),
         (Signal::SeveralNew, new_names >= 2),
+        (Signal::Complete, !is_foreign && new_in_first >= 3),
+        (Signal::Elaborate, !is_foreign && new_in_first >= 4),
+        (
+            Signal::OpensWithThing,
+            new.iter().any(|term| opens_with_thing(first, term)),
+        ),
+        (
+            Signal::NewLocation,
+            new.iter().any(|term| is_location(body, term)),
+        ),
+        (Signal::Fragment, length(first) <= 3 && !new_request),
         (Signal::NewWords, new.len() >= 3),
         (Signal::Statement, !(orders || asks || troubled || needs)),
         (
@@ -185,11 +215,18 @@ pub fn of(request: &Request, terms: &[Term], known: &[&str], job: &Job) -> Vec<S
         ),
         (
             Signal::StepVerb,
-            !starts && !new_place && opens_with(first, Class::Step),
+            !starts && !new_request && opens_with(first, Class::Step),
+        ),
+        (
+            Signal::AboutPlan,
+            !starts && !surveys && is_about_plan(first),
         ),
         (Signal::Remark, is_remark(first)),
         (Signal::Pasted, is_output(&request.prose)),
-        (Signal::Detail, !starts && has_detail(&request.prose)),
+        (
+            Signal::Detail,
+            !has_start_verb(first) && (has_detail(&request.prose) || says_where(first)),
+        ),
         (
             Signal::KnownSubject,
             new_names == 0 && old.iter().any(|term| term.kind != TermKind::Other),
@@ -224,6 +261,39 @@ fn has_start_verb(clause: &[Word]) -> bool {
             .any(|pair| introduces(&pair[0]) && pair[1].class == Class::Start)
 }
 
+/// In words, of which a Chinese one has about two characters.
+fn length<'a>(words: impl IntoIterator<Item = &'a Word>) -> usize {
+    let mut halves = 0;
+    for word in words {
+        halves += if word.is_ideographic() {
+            word.text.chars().count()
+        } else {
+            2
+        };
+    }
+    halves / 2
+}
+
+fn is_meaningful(word: &Word) -> bool {
+    word.is_content() || matches!(word.class, Class::Start | Class::Trouble | Class::Machine)
+}
+
+fn opens_with_thing(clause: &[Word], term: &Term) -> bool {
+    match clause {
+        [first, ..] if ["the", "my", "our"].contains(&first.text.as_str()) => term.at == 1,
+        // "共享盘的…": a Chinese sentence starts with its topic.
+        _ => term.at == 0 && clause.iter().take(6).any(|word| word.text == "的"),
+    }
+}
+
+fn is_location(words: &[Word], term: &Term) -> bool {
+    const PREPOSITIONS: [&str; 5] = ["on", "for", "from", "in", "onto"];
+    let follows_preposition = matches!(&words[..term.at], [.., preposition, article]
+        if PREPOSITIONS.contains(&preposition.text.as_str()) && ["the", "my", "our"].contains(&article.text.as_str()));
+    let mut next = words[term.at..].iter().skip(1).take(2);
+    follows_preposition || next.any(|word| word.text == "上" || word.text == "里")
+}
+
 fn has_turn(clause: &[Word]) -> bool {
     let mut leading = clause.iter().take_while(|word| word.class.leads_in());
     leading.any(|word| word.class == Class::Turn)
@@ -231,6 +301,20 @@ fn has_turn(clause: &[Word]) -> bool {
 
 /// In "back up the wiki and test it", "it" is the wiki.
 fn refers_back(clause: &[Word]) -> bool {
+    const ENDINGS: [&str; 7] = [
+        "too",
+        "as well",
+        "first",
+        "then",
+        "now",
+        "instead",
+        "afterwards",
+    ];
+    let last = clause.last().map_or("", |word| &word.text);
+    let is_joined = clause.iter().any(|word| word.text == "and");
+    if ENDINGS.contains(&last) || (["it", "them", "that"].contains(&last) && !is_joined) {
+        return true;
+    }
     let mut nouns = 0;
     for word in clause {
         if word.class == Class::Reference && (nouns < 3 || word.is_ideographic()) {
@@ -275,13 +359,41 @@ fn is_question(request: &Request) -> bool {
 
 /// People seldom type brackets, several colons, or a word in capitals before one.
 fn is_output(prose: &str) -> bool {
-    const MARKS: [&str; 8] = [
-        "rror:", "RROR", "FATAL", "failed:", "denied", "refused", "xception", "()",
+    const MARKS: [&str; 10] = [
+        "rror:",
+        "Failed to",
+        "ERR",
+        "RROR",
+        "FATAL",
+        "failed:",
+        "denied",
+        "refused",
+        "xception",
+        "()",
     ];
     let line = prose.lines().next().unwrap_or_default();
     MARKS.iter().any(|mark| line.contains(mark))
         || line.matches(": ").count() >= 2
         || line.contains(['[', '{', '='])
+}
+
+/// "The token is in my home".
+fn says_where(clause: &[Word]) -> bool {
+    clause.windows(2).any(|pair| {
+        ["is", "are", "goes", "lives", "live"].contains(&pair[0].text.as_str())
+            && ["in", "under"].contains(&pair[1].text.as_str())
+    })
+}
+
+/// "Will that lock the table?" asks about the agent's plan.
+fn is_about_plan(clause: &[Word]) -> bool {
+    const OPENERS: [&str; 6] = ["will", "would", "should", "could", "does", "do"];
+    clause
+        .first()
+        .is_some_and(|word| OPENERS.contains(&word.text.as_str()))
+        || clause
+            .iter()
+            .any(|word| ["if", "会", "会不会"].contains(&word.text.as_str()))
 }
 
 fn has_detail(prose: &str) -> bool {

@@ -40,6 +40,50 @@ fn the_mission_keeps_more_than_the_task() {
     );
 }
 
+#[test]
+fn a_named_job_yields_to_the_next_one() {
+    let mut job = Job::named("Upgrade postgres on db1");
+    assert_eq!(
+        job.follow("is postgres back up on db1?", Evidence::default()),
+        None
+    );
+    let next = job.follow("Renew the certificate on mail1", Evidence::default());
+    assert_eq!(next.as_deref(), Some("Renew the certificate on mail1"));
+}
+
+#[test]
+fn the_work_so_far_makes_a_request_a_step() {
+    let follow = |work| {
+        Job::named("Fix the shop").follow("upgrade nginx on web1", Evidence { hosts: &[], work })
+    };
+    assert!(follow("").is_some());
+    assert_eq!(follow("web1: wrote /etc/nginx/nginx.conf"), None);
+}
+
+#[test]
+fn a_known_host_marks_a_new_place() {
+    let follow = |hosts| {
+        Job::named("Fix the shop").follow("reboot atlas please", Evidence { hosts, work: "" })
+    };
+    let hosts = ["atlas".to_owned()];
+    assert_eq!(follow(&[]), None);
+    assert!(follow(&hosts).is_some());
+}
+
+#[test]
+fn a_stored_job_is_short_and_holds_no_secret() {
+    let mut job = Job::named("Upgrade postgres");
+    for number in 0..300 {
+        let message = format!("it says thing{number}x, and the password is Hunter{number}");
+        assert_eq!(job.follow(&message, Evidence::default()), None);
+    }
+    let stored = job.to_string();
+    assert!(
+        stored.len() <= Job::LIMIT && stored.contains("postgres") && !stored.contains("hunter")
+    );
+    assert_eq!(Job::parse(&Masked::new(&stored)), job);
+}
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
 

@@ -41,6 +41,8 @@ pub enum Class {
     Empty,
     /// "server", "container": the word before it says which.
     Machine,
+    /// Such a word of a language other than English and Chinese.
+    Foreign,
     /// "backup", "nginx": what a job can be about.
     Subject,
     Content,
@@ -72,6 +74,7 @@ impl Class {
             "speaker" => Self::Speaker,
             "indefinite" => Self::Indefinite,
             "empty" => Self::Empty,
+            "foreign" => Self::Foreign,
             "subject" => Self::Subject,
             "content" => Self::Content,
             _ => return None,
@@ -130,6 +133,15 @@ impl Word {
 
     pub fn is_ambiguous(&self) -> bool {
         AMBIGUOUS.split(' ').any(|word| word == self.text)
+    }
+
+    /// Neither English nor Chinese.
+    pub fn is_foreign(&self) -> bool {
+        let is_han = |c: char| ('\u{3400}'..='\u{9fff}').contains(&c);
+        self.class == Class::Foreign
+            || self
+                .text
+                .contains(|c: char| c.is_alphabetic() && !c.is_ascii() && !is_han(c))
     }
 
     /// Chinese and Japanese are written without spaces, so most of their pieces are one character.

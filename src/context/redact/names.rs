@@ -40,6 +40,9 @@ pub fn classify(name: &str) -> Name {
         auth signing app client secret consumer subscription unseal recovery admin activation";
     const SWITCHES: &str = "no ask with skip show generate prompt use allow min max has";
 
+    if !may_tell(name) {
+        return Name::Ordinary;
+    }
     let mut parts = parts(name);
     while parts.len() > 1 && parts.last().is_some_and(|last| is_in(QUALIFIERS, last)) {
         parts.pop();
@@ -64,7 +67,8 @@ pub fn classify(name: &str) -> Name {
         }
         "key" if is_variable || is_in(KEY_KINDS, before) => Name::SecretOrFile,
         "auth" if name.contains("_auth") || is_variable => Name::SecretOrFile,
-        "pin" if !before.is_empty() => Name::SecretOrFile,
+        "pin" if !before.is_empty() || name.starts_with("--") => Name::SecretOrFile,
+        "otp" => Name::SecretOrFile,
         "psk" | "passcode" | "credential" | "credentials" | "community" | "rocommunity"
         | "rwcommunity" | "masterauth" | "rediscliauth" => Name::SecretOrFile,
         _ if ["pass", "pw", "pwd"]
@@ -104,7 +108,8 @@ pub fn is_secret_file(path: &str) -> bool {
 pub fn is_about_secrets(word: &str) -> bool {
     const TOPICS: &str = "login auth authorize authenticate unlock unseal encrypt decrypt \
         encryption credentials pass pw token secret wifi user adduser useradd";
-    !word.contains('/')
+    may_tell(word)
+        && !word.contains('/')
         && parts(word)
             .iter()
             .any(|part| is_in(TOPICS, part) || part.contains("passw") || part == "passphrase")
@@ -115,6 +120,22 @@ pub fn is_public(name: &str) -> bool {
     const PUBLIC: &str = "id uid uuid session public pub pubkey publickey peer fingerprint hash \
         digest checksum sha md integrity commit name version nonce ed rsa nistp resume parent";
     parts(name).iter().any(|part| is_in(PUBLIC, part))
+}
+
+/// Whether `word` has a piece of any word that [`classify`] or [`is_about_secrets`] knows.
+/// Nearly all words lack one, and this spares them the allocations.
+fn may_tell(word: &str) -> bool {
+    let mut last = [0; 3];
+    word.bytes().any(|byte| {
+        last = [last[1], last[2], byte.to_ascii_lowercase()];
+        matches!(
+            &last,
+            [_, b'p', b'w'] | b"pas" | b"sec" | b"tok" | b"key" | b"uth" | b"pin"
+        ) || matches!(
+            &last,
+            b"psk" | b"otp" | b"cre" | b"mmu" | b"pat" | b"bea" | b"sal" | b"lic"
+        ) || matches!(&last, b"ogi" | b"unl" | b"uns" | b"cry" | b"wif" | b"use")
+    })
 }
 
 /// `dbPassword2` and `DB_PASSWORD` both give `db` and `password`.

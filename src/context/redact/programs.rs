@@ -44,7 +44,7 @@ const SECRET_FLAGS: [(&str, &str); 10] = [
     ("add-generic-password add-internet-password", "w"),
 ];
 const WRAPPERS: &str = "sudo doas runuser env time timeout nohup nice watch xargs find ssh docker \
-    podman docker-compose kubectl lxc pct tmux screen strace systemd-run do then else if while ! {";
+    podman docker-compose kubectl lxc pct tmux screen strace systemd-run do then else if while";
 const ORDINARY_FLAGS: &str = "mkdir cp mv install rsync scp sftp tar diff patch git ps top lsof ss \
     netstat journalctl systemctl loginctl read cargo nmap sort iptables ip6tables chown psql \
     pg_dump pg_restore pgrep pkill pidstat renice rmdir sed date logger zfs";
@@ -54,13 +54,16 @@ const ORDINARY_WORDS: &str = "grep egrep fgrep zgrep rg ag locate awk sed man wh
 
 /// The habits of a program that is known to take secrets.
 pub fn with_secrets(name: &str) -> Option<Habits> {
+    if !may_be_listed(name) {
+        return None;
+    }
     let mut habits = Habits::default();
     if let Some((_, flags)) = SECRET_FLAGS.iter().find(|(names, _)| is_in(names, name)) {
         habits.flags = flags;
         habits.wraps = name == "sshpass";
     } else if name.starts_with("mysql")
         || name.starts_with("mariadb")
-        || is_in("7z 7za 7zz rar unrar", name)
+        || is_in("7z 7zr 7za 7zz rar unrar", name)
     {
         habits.joins_password = true;
     } else if is_in("sqlplus sqlldr rman expdp impdp exp imp dgmgrl", name) {
@@ -73,6 +76,9 @@ pub fn with_secrets(name: &str) -> Option<Habits> {
 
 /// The habits of a common program that is known to take none.
 pub fn ordinary(name: &str) -> Option<Habits> {
+    if !may_be_listed(name) {
+        return None;
+    }
     let wraps = is_in(WRAPPERS, name);
     let habits = Habits {
         has_ordinary_flags: wraps || is_in(ORDINARY_FLAGS, name),
@@ -81,6 +87,13 @@ pub fn ordinary(name: &str) -> Option<Habits> {
         ..Habits::default()
     };
     (habits.has_ordinary_flags || habits.has_ordinary_words).then_some(habits)
+}
+
+/// Spares paths, numbers and patterns the search through each list.
+fn may_be_listed(name: &str) -> bool {
+    let is_plain =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+    name.len() > 1 && name.bytes().all(is_plain)
 }
 
 /// A word after which a wrapper's own flags go on.

@@ -50,6 +50,26 @@ fn quote(text: &str, single: bool) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }
 
+/// Only counts are shown, so that the held-out commands stay unread.
+#[test]
+fn masks_as_many_commands_as_published() {
+    let tuning = include_str!("../../../tests/data/secrets/tune.jsonl");
+    let held_out = include_str!("../../../tests/data/secrets/heldout.jsonl");
+    for (cases, published) in [(tuning, 127), (held_out, 113)] {
+        assert_eq!(
+            cases.lines().filter(|case| is_masked(case)).count(),
+            published
+        );
+    }
+}
+
+fn is_masked(case: &str) -> bool {
+    let case: serde_json::Value = serde_json::from_str(case).unwrap();
+    let masked = mask(case["command"].as_str().unwrap());
+    let mut secrets = case["secrets"].as_array().unwrap().iter();
+    !secrets.any(|secret| masked.contains(secret.as_str().unwrap()))
+}
+
 #[test]
 fn a_script_is_masked_to_its_end() {
     let script = format!(

@@ -37,7 +37,7 @@ impl Scan<'_, '_> {
                 }
                 _ => return,
             }
-        } else if is_known || (letter == "p" && self.is_likely_joined_secret(at, joined)) {
+        } else if is_known || self.is_likely_joined_secret(at, letter, joined) {
             self.hide(word, joined.strip_prefix('=').unwrap_or(joined));
         } else {
             return;
@@ -48,7 +48,14 @@ impl Scan<'_, '_> {
         }
     }
 
-    fn is_likely_joined_secret(&self, at: usize, value: &str) -> bool {
+    fn is_likely_joined_secret(&self, at: usize, letter: &str, value: &str) -> bool {
+        let is_ordinary = self.habits.has_ordinary_flags || self.habits.has_ordinary_words;
+        if is_in("p P k w", letter) && !is_ordinary && values::is_like_strong_password(value) {
+            return true;
+        }
+        if letter != "p" {
+            return false;
+        }
         if self.habits.joins_password || self.logs_in {
             return self.habits.joins_password || !values::is_word(value);
         }

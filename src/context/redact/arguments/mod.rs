@@ -120,12 +120,29 @@ impl<'a> Scan<'a, '_> {
         if self.is_about_secrets && !is_named && values::is_like_strong_password(text) {
             self.hide(word, text);
         }
+        let is_last = at + 1 == self.words.len() && !self.is_prose;
+        if is_last && !is_named && self.is_likely_last_secret(text) {
+            self.hide(word, text);
+        }
         // Windows programs write `/p:x`.
         if let Some(secret) = word.text.strip_prefix("/p:")
             && !secret.contains('=')
         {
             self.hide(word, secret);
         }
+    }
+
+    /// A secret without a flag mostly comes last.
+    fn is_likely_last_secret(&self, word: &str) -> bool {
+        if self.is_about_secrets {
+            let digits = word.matches(char::is_numeric).count();
+            return values::is_like_key(word) || (values::is_like_password(word) && digits > 2);
+        }
+        let is_known = self.habits.has_ordinary_flags || self.habits.has_ordinary_words;
+        !is_known
+            && self.words.len() > 2
+            && values::is_like_strong_password(word)
+            && values::is_random(word)
     }
 
     /// `rabbitmqctl add_user bob x`, `htpasswd -b file bob x`.

@@ -92,7 +92,10 @@ impl Scan<'_, '_> {
             }
             // In `user password bob` the word is a subcommand.
             Label::Password => {
-                is_no_word || (self.sets && !is_in("set add user login config", self.before(at)))
+                let is_command = self.words[at].text.contains("set-") && at + 2 == self.words.len();
+                is_no_word
+                    || is_command
+                    || (self.sets && !is_in("set add user login config", self.before(at)))
             }
         }
     }

@@ -20,6 +20,7 @@ mod memory;
 mod outcome;
 mod plan;
 mod recorder;
+mod scrub;
 mod session;
 pub mod summary;
 mod sync;

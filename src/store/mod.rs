@@ -24,6 +24,7 @@ mod past;
 pub mod prune;
 mod reader;
 mod records;
+pub mod remask;
 pub mod replica;
 pub mod search;
 mod sessions;

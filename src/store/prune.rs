@@ -185,7 +185,7 @@ impl Store {
         self.note_removal()
     }
 
-    fn note_removal(&self) -> Result<()> {
+    pub(super) fn note_removal(&self) -> Result<()> {
         self.set_meta(SCRUB_DUE, sys::random_hex(8))
     }
 

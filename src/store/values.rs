@@ -71,10 +71,18 @@ pub(super) fn read(row: &Row) -> rusqlite::Result<Register> {
         scope: Scope::named(row.get_ref(0)?.as_str()?),
         owner: row.get(1)?,
         key: row.get(2)?,
-        value: row.get(3)?,
+        value: read_text(row, 2, 3)?,
         changed: time(row.get(4)?),
         device: row.get(5)?,
     })
+}
+
+fn read_text(row: &Row, key: usize, value: usize) -> rusqlite::Result<Option<Masked>> {
+    let (key, text) = (
+        row.get_ref(key)?.as_str()?,
+        row.get::<_, Option<Masked>>(value)?,
+    );
+    Ok(text.map(|text| super::remask::value(key, text)))
 }
 
 #[derive(Clone, Debug)]
@@ -174,7 +182,7 @@ impl Store {
         let mut values = self.rows(query, [scope.name(), owner], |row| {
             Ok(Value {
                 key: row.get(0)?,
-                text: row.get(1)?,
+                text: read_text(row, 0, 1)?,
                 changed: time(row.get(2)?),
             })
         })?;

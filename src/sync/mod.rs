@@ -5,6 +5,7 @@ mod connection;
 mod failure;
 mod link;
 mod plugin;
+mod remask;
 mod schema;
 mod server_tables;
 pub mod worker;

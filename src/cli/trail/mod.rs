@@ -7,6 +7,7 @@ mod journey;
 mod log;
 mod progress;
 mod prune;
+mod scrub;
 mod search;
 mod styled;
 mod sync;
@@ -30,6 +31,7 @@ pub enum Command {
     Export(export::Export),
     Import(import::Import),
     Prune(prune::Prune),
+    Scrub(scrub::Scrub),
     Sync(sync::Sync),
 }
 
@@ -42,6 +44,7 @@ impl Command {
             Self::Export(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Prune(command) => command.run(),
+            Self::Scrub(command) => command.run(),
             Self::Sync(command) => command.run(),
         }
     }

@@ -22,6 +22,7 @@ mod host;
 mod keeping;
 mod listings;
 mod postgres;
+mod scrub;
 mod search;
 
 use std::ops::Deref;

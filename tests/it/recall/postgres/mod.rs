@@ -25,7 +25,7 @@ impl World {
     }
 
     #[track_caller]
-    fn sql(&self, sql: &str) -> String {
+    pub(super) fn sql(&self, sql: &str) -> String {
         self.hub().sql(self, "anchor", sql)
     }
 

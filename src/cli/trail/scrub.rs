@@ -1,0 +1,44 @@
+use anyhow::{Context, Result};
+
+use super::counted;
+use super::progress::Progress;
+use crate::cli::{self, output};
+
+/// Mask the secrets that an earlier release stored, in the file itself and on PostgreSQL
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hermes-anchor scrub")]
+pub struct Scrub {}
+
+impl Scrub {
+    pub fn run(self) -> Result<()> {
+        let anchor = cli::open()?;
+        let mut progress = Progress::start();
+        let masked = anchor.scrub_store(|count| progress.report("rows read", count))?;
+        drop(progress);
+        let (records, values) = (
+            counted(masked.records, "record"),
+            counted(masked.values, "value"),
+        );
+        output::say(&format!(
+            "Masked {records} and {values}, and rewrote the file."
+        ))?;
+        for path in anchor.unreadable_spool_files() {
+            let path = path.display();
+            output::note(&format!(
+                "could not read {path}; remove it if it holds a secret"
+            ));
+        }
+
+        let mut progress = Progress::start();
+        let on_server = anchor.scrub_server(|count| progress.report("items read", count));
+        drop(progress);
+        let Some(count) = on_server.context("the copies on PostgreSQL are not masked yet")? else {
+            return Ok(());
+        };
+        output::say(&format!(
+            "Masked {} on PostgreSQL. Its backups keep the old text, and so do its files until\n\
+             `VACUUM FULL anchor_items`. Run `hermes-anchor scrub` on each other device too.",
+            counted(count, "item")
+        ))
+    }
+}

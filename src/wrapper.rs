@@ -13,9 +13,11 @@ use crate::app::{self, Caller, LocalState, Outcome, Plan, Request};
 use crate::command::ssh_args::CommandLine;
 use crate::context::wire;
 use crate::ssh::locate::Client;
+use crate::ssh::masters::{self, MasterSlot};
+use crate::ssh::output_pipe::OutputPipe;
 use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
-use crate::ssh::supervise::{RunningSsh, SshExit};
-use crate::ssh::{masters, shell};
+use crate::ssh::shell;
+use crate::ssh::supervise::{self, RunningSsh, SshExit};
 use crate::sys::debug::OrLog;
 use crate::sys::streams::Streams;
 use crate::sys::{self, process, signals};
@@ -76,15 +78,18 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         drop(plan);
         return become_ssh(&mut ssh, "there is nothing to record");
     }
-    let slot = match plan.delivery.decision.rule.reuse {
+    let shared = match plan.delivery.decision.rule.reuse {
         Some(seconds) if !pty => masters::take_slot(client, &resolved, seconds),
         _ => None,
     };
-    if let Some(slot) = &slot {
-        ssh.args(&slot.options);
-    }
+    let (slot, options) = shared.unzip();
+    ssh.args(options.unwrap_or_default());
     add_user_arguments(&mut ssh, &resolved, &plan, pty);
-    match run_and_record(ssh, &resolved, plan) {
+    let ended = match slot {
+        Some(slot) => run_on_master(ssh, &resolved, plan, slot),
+        None => run_and_record(ssh, &resolved, plan),
+    };
+    match ended {
         Ok(exit) => process::exit_like(exit.status),
         Err(error) => fail(&anyhow::Error::new(error).context("could not run ssh")),
     }
@@ -129,6 +134,29 @@ fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, plan: &Plan, pty: 
     }
     ssh.args(line.before_command())
         .arg(OsString::from_vec(carried));
+}
+
+fn run_on_master(
+    mut ssh: Command,
+    resolved: &Resolved,
+    plan: Plan,
+    slot: MasterSlot,
+) -> io::Result<SshExit> {
+    let pipe = OutputPipe::insert(&mut ssh).or_log("keep stderr from the master");
+    let exit = run_and_record(ssh, resolved, plan)?;
+    // Without the command's own status, it may still be running on the server.
+    if exit.status.code().is_some_and(|code| code != 255) {
+        slot.release();
+    } else {
+        drop(slot);
+    }
+    if let Some(pipe) = pipe.flatten() {
+        if !exit.interrupted {
+            supervise::unblock_ending_signals();
+        }
+        pipe.finish(exit.interrupted);
+    }
+    Ok(exit)
 }
 
 fn run_and_record(ssh: Command, resolved: &Resolved, mut plan: Plan) -> io::Result<SshExit> {

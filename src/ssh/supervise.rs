@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
 use nix::sys::signal::Signal::{self, *};
-use nix::sys::signal::kill;
+use nix::sys::signal::{SigSet, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
@@ -71,4 +71,11 @@ impl RunningSsh {
             });
         }
     }
+}
+
+/// Lets signals end this process again, once there is no ssh to pass them to.
+pub fn unblock_ending_signals() {
+    SigSet::from_iter(ENDING)
+        .thread_unblock()
+        .or_log("unblock the signals");
 }

@@ -102,7 +102,8 @@ impl Storm {
         let store = Connection::open(STORE).unwrap();
         let verdict = store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0));
         assert_eq!(verdict.unwrap(), "ok");
-        let left = "find ~/.hermes $TMPDIR $XDG_RUNTIME_DIR ! -type d ! -name 'context-anchor.db*' ! -name '*.lock'";
+        let left = "find ~/.hermes $TMPDIR $XDG_RUNTIME_DIR ! -type d ! -name 'context-anchor.db*' ! -name '*.lock' \
+                    ! -path '*/last-valid-settings/*'";
         assert_eq!(lab.ok(left), "");
     }
 }

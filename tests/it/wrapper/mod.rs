@@ -19,8 +19,8 @@ fn scripts_behave_as_in_plain_ssh() {
 fn scripts_behave_as_in_plain_ssh_over_a_shared_connection() {
     let lab = parity::lab(Mode::Wrapper);
     lab.settings("[[host]]\nmatch = 'web1'\nreuse = '1s'");
-    // Any client of an OpenSSH master keeps its stdout open until it ends, and
-    // any master stays for as long as a killed client's command runs.
+    // Any client of an OpenSSH master keeps its stdout open until it ends. After `kill -9`,
+    // the master stays until the next command.
     parity::compare_scripts_in(&lab, Mode::Wrapper, &["early-end-of-output", "killed"]);
 }
 

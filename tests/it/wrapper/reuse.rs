@@ -135,3 +135,78 @@ fn the_master_ends_after_the_set_time() {
     });
     lab.assert_no_client_left();
 }
+
+/// Starts a command that runs until the file `go` appears, and leaves its status in `status`.
+const IN_BACKGROUND: &str =
+    "{ ssh web1 'echo $PPID; until [ -e go ]; do sleep 0.05; done' >sshd; echo $? >status; } &
+    until [ -s sshd ]; do sleep 0.05; done";
+
+#[track_caller]
+fn assert_background_command_survived(lab: &Lab, web1: &Server) {
+    web1.write(lab, "go", "");
+    assert_eq!(
+        lab.ok("until [ -s status ]; do sleep 0.05; done; cat status"),
+        "0\n"
+    );
+}
+
+/// Signals a long command once it runs, and prints its output once the pipe has closed.
+fn interrupt(signal: &str) -> String {
+    format!(
+        "rm -f pid; {{ ssh web1 'echo out; echo err >&2; sleep 600' 2>&1 & echo $! >pid; wait; }} 2>/dev/null |
+         {{ read -r a; read -r b; until [ -s pid ]; do sleep 0.02; done; kill -{signal} $(cat pid); cat; echo $a $b; }}"
+    )
+}
+
+#[test]
+fn an_interrupted_command_closes_its_pipe_and_frees_its_place() {
+    let (lab, web1) = lab("MaxSessions 1");
+    for signal in ["TERM", "KILL"] {
+        assert_has!(lab.ok(&interrupt(signal)), "out", "err");
+        assert_eq!(lab.sh("ssh web1 true").stderr, "");
+        assert_eq!(
+            logins(&lab, &web1, "for n in $(seq 12); do ssh web1 true; done"),
+            0
+        );
+    }
+}
+
+#[test]
+fn an_interrupted_command_leaves_the_others_running() {
+    let (lab, web1) = lab("MaxSessions 3");
+    lab.ok(IN_BACKGROUND);
+    assert_eq!(logins(&lab, &web1, &interrupt("TERM")), 0);
+    assert_eq!(logins(&lab, &web1, &interrupt("KILL")), 0);
+    // The server has no room left.
+    let output = lab.sh("ssh web1 echo alone");
+    assert_eq!((&*output.stdout, &*output.stderr), ("alone\n", ""));
+    assert_background_command_survived(&lab, &web1);
+    lab.assert_no_client_left();
+}
+
+#[test]
+fn a_paused_link_ends_no_command_and_holds_up_no_new_one() {
+    let (lab, web1) = lab("");
+    lab.ok(IN_BACKGROUND);
+    assert_lacks!(format!("{:?}", lab.processes()), "ServerAlive");
+    lab.ok("kill -STOP $(cat sshd)");
+    assert_eq!(lab.ok("ssh web1 echo beside"), "beside\n");
+    lab.ok("kill -CONT $(cat sshd)");
+    assert_background_command_survived(&lab, &web1);
+
+    lab.ok("kill -STOP $(ssh web1 'echo $PPID')");
+    assert_eq!(lab.ok("ssh web1 echo after; ssh web1 true"), "after\n");
+    assert_eq!(logins(&lab, &web1, "ssh web1 true"), 0);
+}
+
+#[test]
+fn both_streams_in_one_pipe_arrive_whole_and_a_closed_pipe_ends_the_command() {
+    let (lab, _) = lab("");
+    let slow_reader = "{ until [ -e ../hosts/web1/home/sent ]; do sleep 0.05; done; wc -c; }";
+    let command = "head -c 100000 /dev/zero; echo >&2; touch sent";
+    assert_eq!(
+        lab.ok(&format!("ssh web1 '{command}' 2>&1 | {slow_reader}")),
+        "100001\n"
+    );
+    assert_eq!(lab.ok("ssh web1 yes 2>&1 | head -1"), "y\n");
+}

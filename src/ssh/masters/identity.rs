@@ -1,0 +1,105 @@
+//! Which commands may share a connection.
+
+use std::ffi::OsString;
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::ssh::keys::Keys;
+use crate::ssh::locate::Client;
+use crate::ssh::resolve::Resolved;
+use crate::sys;
+
+const JUMP_LIMIT: usize = 4;
+
+/// Settings that belong to one connection, or that a shared one would treat differently.
+const NOT_SHARED: [&str; 9] = [
+    "controlpath",
+    "controlmaster",
+    "localforward",
+    "remoteforward",
+    "dynamicforward",
+    "forwardagent",
+    "forwardx11",
+    "tunnel",
+    "permitlocalcommand",
+];
+
+/// A hash that is the same for commands that may share. It fails for one that must not.
+pub fn of(client: &Client, resolved: &Resolved) -> Result<String> {
+    check_shareable(client, resolved)?;
+    Ok(sys::short_hash(
+        identity(client, resolved, JUMP_LIMIT)?.as_bytes(),
+    ))
+}
+
+fn check_shareable(client: &Client, resolved: &Resolved) -> Result<()> {
+    let line = &resolved.line;
+    ensure!(
+        matches!(client, Client::OpenSsh(_)),
+        "the built-in client has no masters"
+    );
+    let names_master = line.has(b'S')
+        || line.has(b'O')
+        || line.option("ControlPath").is_some()
+        || line.option("ControlMaster").is_some();
+    ensure!(
+        !names_master,
+        "the command line has its own choice of master"
+    );
+    // Such a master keeps the stderr or the log file of the command that started it.
+    let is_verbose = resolved
+        .get("loglevel")
+        .is_some_and(|level| level.starts_with("DEBUG"));
+    ensure!(!is_verbose && !line.has(b'E'), "ssh is to write a log");
+    ensure!(!resolved.detaches(), "ssh goes to the background");
+    for keyword in NOT_SHARED {
+        ensure!(!resolved.is_on(keyword), "{keyword} is set");
+    }
+    Ok(())
+}
+
+/// All that decides whom a connection reaches, and as whom.
+fn identity(client: &Client, resolved: &Resolved, jumps_left: usize) -> Result<String> {
+    let mut config_texts = Vec::new();
+    // A ProxyCommand may read these files again, for a host that `ssh -G` did not show.
+    if resolved.get("proxycommand").is_some() {
+        config_texts.extend(
+            resolved
+                .config_files()
+                .iter()
+                .map(|path| fs::read(path).ok()),
+        );
+    }
+    let has_relative_key = resolved
+        .all("identityfile")
+        .any(|path| !path.starts_with(['/', '~']));
+    let mut folder = None;
+    if has_relative_key || !config_texts.is_empty() {
+        folder = Some(std::env::current_dir().ok());
+    }
+    let (agent, keys) = (sys::env("SSH_AUTH_SOCK"), Keys::on_offer(resolved));
+    let per_command = ["requesttty ", "stdinnull ", "remotecommand "];
+    let mut config = resolved.config.lines().collect::<Vec<_>>();
+    config.retain(|line| !per_command.iter().any(|key| line.starts_with(key)));
+    let mut identity = format!("{client:?}{config:?}{config_texts:?}{folder:?}{agent:?}{keys:?}");
+
+    let Some(jumps) = resolved.get("proxyjump") else {
+        return Ok(identity);
+    };
+    ensure!(
+        jumps_left > 0,
+        "its jump hosts are more than {JUMP_LIMIT} deep"
+    );
+    for jump in jumps.split(',') {
+        let mut args: Vec<OsString> = Vec::new();
+        if let Some(file) = resolved.line.values(b'F').last() {
+            args.extend(["-F".into(), file.to_owned()]);
+        }
+        args.push(format!("ssh://{}", jump.trim_start_matches("ssh://")).into());
+        let jump =
+            Resolved::ask(client.command(), &args).context("a jump host's settings are unknown")?;
+        identity += &self::identity(client, &jump, jumps_left - 1)?;
+    }
+    Ok(identity)
+}

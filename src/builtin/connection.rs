@@ -101,8 +101,9 @@ impl Connection {
                 }
             }
             // While paused we cannot see the server's own probes, so it must have no cause for any.
+            // Each asks for a reply: russh expects one anyway, and would take a later request's.
             if due || paused {
-                timeout(SECOND, self.handle.send_keepalive(due))
+                timeout(SECOND, self.handle.send_keepalive(true))
                     .await
                     .or_log("send a keepalive");
             }

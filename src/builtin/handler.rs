@@ -66,7 +66,7 @@ impl client::Handler for Handler {
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> HandlerResult {
-        messages::info(banner.strip_suffix('\n').unwrap_or(banner));
+        messages::banner(banner);
         Ok(())
     }
 

@@ -47,6 +47,8 @@ pub struct Keyring<'a> {
 struct KeyFile {
     path: String,
     text: String,
+    /// The file is a certificate, whose private key is elsewhere.
+    certificate: Option<Certificate>,
     public: Option<KeyData>,
     private: Option<PrivateKey>,
 }
@@ -97,10 +99,15 @@ impl<'a> Keyring<'a> {
         Ok(keyring)
     }
 
-    /// In ssh's order: the agent's that are also configured, its others, and then the files.
+    /// In ssh's order: each `CertificateFile`, the agent's keys that are also configured, its
+    /// others, and then the files.
     pub fn offers(&self) -> Result<Vec<Credential>> {
         let mut configured = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
+            if let Some(certificate) = &file.certificate {
+                configured.push(Credential::public(certificate.clone().into()));
+                continue;
+            }
             let key = file.public.clone().map(PublicKey::from);
             configured.push(key.map_or(Credential::Locked(index), |key| {
                 Credential::public(key.into())
@@ -110,11 +117,10 @@ impl<'a> Keyring<'a> {
                 configured.extend(certificate(&beside).map(Credential::public));
             }
         }
-        for path in self.config.all("CertificateFile") {
-            configured.extend(certificate(&self.config.expand_path(path)?).map(Credential::public));
-        }
-
         let (mut first, mut others) = (Vec::new(), Vec::new());
+        for path in self.config.all("CertificateFile") {
+            first.extend(certificate(&self.config.expand_path(path)?).map(Credential::public));
+        }
         for identity in &self.in_agent {
             match configured
                 .iter()
@@ -165,10 +171,12 @@ impl russh::Signer for Keyring<'_> {
                 )
             });
         }
-        let file = self
+        // A `.pub` file may be named before the private key.
+        let files = self
             .files
             .iter_mut()
-            .find(|file| file.public.as_ref() == Some(&key));
+            .filter(|file| file.public.as_ref() == Some(&key));
+        let file = files.min_by_key(|file| parse_public_key(&file.text).is_some());
         let file = file.context(
             "hermes-ssh: could not use a certificate without its key; add an IdentityFile",
         )?;
@@ -192,6 +200,17 @@ impl russh::Signer for Keyring<'_> {
 impl KeyFile {
     fn read(path: String) -> Option<Self> {
         let text = read(&path);
+        if let Some(text) = &text
+            && let Ok(certificate) = Certificate::from_openssh(text.trim())
+        {
+            return Some(Self {
+                path,
+                text: String::new(),
+                certificate: Some(certificate),
+                public: None,
+                private: None,
+            });
+        }
         let public = text
             .as_deref()
             .and_then(|text| parse_public_key(text).or_else(|| public_half(text)))
@@ -202,6 +221,7 @@ impl KeyFile {
         Some(Self {
             path,
             text: text.unwrap_or_default(),
+            certificate: None,
             public,
             private: None,
         })

@@ -56,21 +56,38 @@ pub fn debug(message: impl Display) {
     write(LogLevel::Debug, format_args!("debug1: {message}"));
 }
 
+/// A server's banner is for the user, so it goes to stderr even with `-E`.
+pub fn banner(text: &str) {
+    if is_shown(LogLevel::Info) {
+        io::stderr()
+            .write_all(lines(text.strip_suffix('\n').unwrap_or(text)).as_bytes())
+            .or_log("show the banner");
+    }
+}
+
+fn is_shown(level: LogLevel) -> bool {
+    level <= *LEVEL.get().unwrap_or(&LogLevel::Info)
+}
+
 pub fn is_verbose() -> bool {
     LEVEL.get() == Some(&LogLevel::Debug)
 }
 
 fn write(level: LogLevel, message: impl Display) {
-    if level > *LEVEL.get().unwrap_or(&LogLevel::Info) {
+    if !is_shown(level) {
         return;
     }
-    // Like ssh's, these lines must look right on a raw terminal.
-    let text = format!("{}\n", printable(&message.to_string())).replace('\n', "\r\n");
+    let text = lines(&message.to_string());
     let written = match FILE.get() {
         Some(mut file) => file.write_all(text.as_bytes()),
         None => io::stderr().write_all(text.as_bytes()),
     };
     written.or_log("write a message");
+}
+
+/// Like ssh's, these lines must look right on a raw terminal.
+fn lines(text: &str) -> String {
+    format!("{}\n", printable(text)).replace('\n', "\r\n")
 }
 
 /// A server's words, without what could steer a terminal.

@@ -70,7 +70,7 @@ fn run(args: &[OsString]) -> Result<u8> {
     }
     let config = Config::load(&line)?;
     if line.has(b'G') {
-        return print(&config.dump());
+        return print(&config.dump()?);
     }
     config.refuse_unsupported()?;
     ensure!(

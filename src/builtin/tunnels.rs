@@ -29,6 +29,9 @@ pub struct Tunnels {
     open: watch::Sender<()>,
     /// Where the server listens for us, and where each of those leads here.
     remote: Mutex<Vec<(ForwardEnd, ForwardEnd)>>,
+    /// Locked while the server is being asked to listen. Its first channel may be handled
+    /// before its answer is.
+    pub asking_to_listen: tokio::sync::Mutex<()>,
     agent: OnceLock<(String, Option<AgentSessionBinding>)>,
 }
 
@@ -71,6 +74,7 @@ impl Tunnels {
             flow,
             open: watch::Sender::new(()),
             remote: Mutex::default(),
+            asking_to_listen: tokio::sync::Mutex::new(()),
             agent: OnceLock::new(),
         }
     }
@@ -137,6 +141,7 @@ impl Tunnels {
     }
 
     async fn connect_for(&self, listener: &ForwardEnd) -> Option<io::Result<LocalStream>> {
+        drop(self.asking_to_listen.lock().await);
         let (_, target) = self
             .remote()
             .iter()

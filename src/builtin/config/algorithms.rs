@@ -84,6 +84,26 @@ const LISTS: &[AlgorithmList] = &[
     },
 ];
 
+/// What `-Q` answers that is no keyword's list.
+const OTHER_QUERIES: [(&str, &str); 5] = [
+    (
+        "cipher-auth",
+        "aes128-gcm@openssh.com aes256-gcm@openssh.com chacha20-poly1305@openssh.com",
+    ),
+    ("compression", "none zlib@openssh.com"),
+    (
+        "key-cert",
+        "ssh-ed25519-cert-v01@openssh.com ecdsa-sha2-nistp256-cert-v01@openssh.com \
+         ecdsa-sha2-nistp384-cert-v01@openssh.com ecdsa-sha2-nistp521-cert-v01@openssh.com \
+         ssh-rsa-cert-v01@openssh.com",
+    ),
+    (
+        "key-plain",
+        "ssh-ed25519 ecdsa-sha2-nistp256 ecdsa-sha2-nistp384 ecdsa-sha2-nistp521 ssh-rsa",
+    ),
+    ("protocol-version", "2"),
+];
+
 impl AlgorithmList {
     fn defaults(&self) -> impl Iterator<Item = &'static str> {
         self.default
@@ -140,12 +160,18 @@ pub fn chosen(config: &Config, keyword: &str) -> Vec<&'static str> {
 
 /// What `-Q` prints.
 pub fn query(name: &str) -> Result<String> {
+    if let Some((_, names)) = OTHER_QUERIES.iter().find(|(query, _)| *query == name) {
+        return Ok(names.replace(' ', "\n") + "\n");
+    }
     let list = LISTS
         .iter()
         .find(|list| list.query == name || list.keyword.eq_ignore_ascii_case(name));
     let names: Vec<_> = match list {
         Some(list) => list.supported().collect(),
-        None if name == "help" => LISTS.iter().map(|list| list.query).collect(),
+        None if name == "help" => {
+            let lists = LISTS.iter().map(|list| list.query);
+            lists.chain(OTHER_QUERIES.map(|(query, _)| query)).collect()
+        }
         None => bail!("Unsupported query {name:?}; -Q help lists the queries"),
     };
     Ok(names.join("\n") + "\n")

@@ -200,7 +200,7 @@ impl Config {
     }
 
     /// What `-G` prints.
-    pub fn dump(&self) -> String {
+    pub fn dump(&self) -> Result<String> {
         let mut text = format!("host {}\n", self.alias);
         for Keyword { name, kind, .. } in keywords::ALL {
             let values = match kind {
@@ -208,6 +208,11 @@ impl Config {
                     vec![algorithms::chosen(self, name).join(",")]
                 }
                 ValueKind::Words if !self.all(name).is_empty() => vec![self.all(name).join(" ")],
+                ValueKind::Forward => self
+                    .forwards(name)?
+                    .iter()
+                    .map(Forward::to_string)
+                    .collect(),
                 ValueKind::Command | ValueKind::Jump => {
                     self.get(name).into_iter().map(Into::into).collect()
                 }
@@ -217,7 +222,7 @@ impl Config {
                 text += &format!("{} {value}\n", name.to_ascii_lowercase());
             }
         }
-        text
+        Ok(text)
     }
 
     /// Sets a keyword that has no value yet.

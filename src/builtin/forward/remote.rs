@@ -10,6 +10,7 @@ use crate::sys::debug::OrLog;
 /// Asks the server to listen.
 pub async fn request(connection: &Connection, forward: Forward) -> Result<()> {
     let target = forward.target.context("RemoteForward needs a target")?;
+    let _asking = connection.tunnels.asking_to_listen.lock().await;
     let listener = listen(connection, &forward.listener, &target).await;
     let listener = listener.or_log("listen on the server").with_context(|| {
         format!(

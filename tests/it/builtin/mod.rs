@@ -4,6 +4,7 @@ mod auth;
 mod config;
 mod failures;
 mod host_keys;
+mod like_openssh;
 mod sessions;
 mod tunnels;
 

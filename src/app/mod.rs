@@ -39,6 +39,7 @@ pub use connection::{CommandPrefix, send_option};
 pub use listing::{TrailQuery, UnknownName};
 pub use local_state::LocalState;
 pub use machine::Machine;
+pub use memory::MemoryOutcome;
 pub use outcome::Outcome;
 pub use plan::{Plan, Request, after, before};
 pub use session::{Current, Source};

@@ -1,13 +1,12 @@
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::output::{self, say};
-use crate::app::{Anchor, Source};
+use crate::app::{Anchor, MemoryOutcome};
 use crate::context::Masked;
-use crate::memory::{Document, Edit, Target, pending};
+use crate::memory::pending::{self, Pending};
+use crate::memory::{Document, MemoryEdit, MemoryTarget, Selector};
 use crate::setup::remote::{self, Remote};
-use crate::store::spool::Entry;
-use crate::store::{Record, Status};
 
 /// From this fullness on, each write advises merging entries.
 const CROWDED_PERCENT: usize = 80;
@@ -36,12 +35,12 @@ enum Action {
         #[arg(required = true)]
         text: Vec<String>,
     },
-    /// Swap the whole entry that holds OLD for NEW
+    /// Replace the whole entry that contains OLD with NEW
     #[command(
         after_help = "Example:\n  hermes-anchor memory replace \"make test\" \"tests run with just test\""
     )]
     Replace { old: String, new: String },
-    /// Remove the entry that holds OLD
+    /// Remove the entry that contains OLD
     #[command(after_help = "Example:\n  hermes-anchor memory remove \"make test\"")]
     Remove {
         #[arg(required = true)]
@@ -61,10 +60,10 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// Make a waiting write
+    /// Apply a pending memory write
     #[command(after_help = "Example:\n  hermes-anchor memory approve 3fa85f64")]
     Approve { id: String },
-    /// Drop a waiting write
+    /// Discard a pending memory write
     #[command(after_help = "Example:\n  hermes-anchor memory reject 3fa85f64")]
     Reject { id: String },
 }
@@ -76,80 +75,56 @@ impl Memory {
             Some(_) => super::trail::open_fresh()?,
             None => super::open()?,
         };
-        let (memory, target) = (anchor.memory()?, self.target()?);
+        let target = self.target()?;
         let edit = match self.action {
-            Action::Add { text } => Edit::Add {
+            Action::Add { text } => MemoryEdit::Add {
                 content: text.join(" "),
             },
-            Action::Replace { old, new } => Edit::Replace {
-                old_text: old,
+            Action::Replace { old, new } => MemoryEdit::Replace {
+                entry: Selector::holding(old),
                 content: new,
             },
-            Action::Remove { old } => Edit::Remove {
-                old_text: old.join(" "),
+            Action::Remove { old } => MemoryEdit::Remove {
+                entry: Selector::holding(old.join(" ")),
             },
-            Action::Status { json } => return status(&target, &memory.read(&target)?, json),
+            Action::Status { json } => return status(&target, &anchor.read_memory(&target)?, json),
             Action::Pending { json } => return list_pending(&anchor, json),
-            Action::Approve { id } => {
-                let waiting = pending::find(memory.hermes_home, &id)?;
-                let edits = waiting.edits.as_deref();
-                write(
-                    &anchor,
-                    &waiting.target,
-                    edits.context("that write is malformed; reject it")?,
-                )?;
-                return waiting.discard();
-            }
+            Action::Approve { id } => return report(anchor.approve_memory(&id)?),
             Action::Reject { id } => {
-                pending::find(memory.hermes_home, &id)?.discard()?;
+                pending::find(&anchor.settings.paths.hermes_home, &id)?.discard()?;
                 return say("Rejected.");
             }
         };
-        let edits = [edit];
-        if !memory.rules.write_approval {
-            return write(&anchor, &target, &edits);
-        }
-        memory.preview(&target, &edits)?;
-        let id = pending::stage(memory.hermes_home, &target, &edits[0])?;
-        say(&format!(
-            "Waiting for approval: hermes-anchor memory approve {id}"
-        ))
+        report(anchor.edit_memory(&target, edit)?)
     }
 
-    fn target(&self) -> Result<Target> {
+    fn target(&self) -> Result<MemoryTarget> {
         let Some(host) = &self.host else {
             return Ok(if self.user {
-                Target::User
+                MemoryTarget::User
             } else {
-                Target::Memory
+                MemoryTarget::Memory
             });
         };
         let remote = Remote::resolve(&remote::command_lines(&[host.into()])?[0])?;
         let (alias, address) = (remote.resolved.alias(), remote.address());
-        Ok(Target::Host { alias, address })
+        Ok(MemoryTarget::Host { alias, address })
     }
 }
 
-fn write(anchor: &Anchor, target: &Target, edits: &[Edit]) -> Result<()> {
-    let current = anchor.current()?;
-    // The write is for the next session's snapshot, so this one's is taken first.
-    anchor.freeze_memory(&current)?;
-    let (document, changed) = anchor.memory()?.write(target, edits)?;
-    for edit in edits.iter().filter(|_| changed) {
-        let mut record = Record {
-            guessed: current.source == Source::Guessed,
-            task: anchor.task_of(&current.id)?,
-            command: Some(Masked::new(&edit.summary())),
-            status: Status::Ok,
-            ..Record::new(current.id.clone(), "memory")
-        };
-        if let Target::Host { alias, address } = target {
-            record.host = Masked::new(alias);
-            record.address = Some(address.clone());
+fn report(outcome: MemoryOutcome) -> Result<()> {
+    let (target, document, changed) = match outcome {
+        MemoryOutcome::Written {
+            target,
+            document,
+            changed,
+        } => (target, document, changed),
+        MemoryOutcome::Pending(id) => {
+            return say(&format!(
+                "Waiting for approval: hermes-anchor memory approve {id}"
+            ));
         }
-        let activity = current.activity();
-        anchor.store.save_entry(&Entry { activity, record })?;
-    }
+    };
     let outcome = if changed { "Saved" } else { "Already there" };
     say(&format!(
         "{outcome}. {}: {}",
@@ -162,7 +137,7 @@ fn write(anchor: &Anchor, target: &Target, edits: &[Edit]) -> Result<()> {
     Ok(())
 }
 
-fn status(target: &Target, document: &Document, json: bool) -> Result<()> {
+fn status(target: &MemoryTarget, document: &Document, json: bool) -> Result<()> {
     if json {
         return output::json_lines([json!({
             "name": target.name(),
@@ -172,31 +147,40 @@ fn status(target: &Target, document: &Document, json: bool) -> Result<()> {
         })]);
     }
     say(&format!("{}: {}", target.name(), document.usage()))?;
-    let show = |entry: &String| say(&format!("- {}", Masked::line(entry, Masked::LIMIT)));
-    document.entries.iter().try_for_each(show)
+    for entry in &document.entries {
+        say(&format!("- {}", Masked::line(entry, Masked::LIMIT)))?;
+    }
+    Ok(())
 }
 
 fn list_pending(anchor: &Anchor, json: bool) -> Result<()> {
-    let rows = pending::list(&anchor.settings.paths.hermes_home)
-        .into_iter()
-        .map(|waiting| {
-            let edits = waiting
-                .edits
-                .map(|edits| edits.iter().map(Edit::summary).collect::<Vec<_>>());
-            let summary = edits.map_or("(malformed)".into(), |edits| edits.join("; "));
-            (
-                waiting.id,
-                waiting.created,
-                waiting.target.name(),
-                Masked::new(&summary),
-            )
-        });
+    let writes = pending::list(&anchor.settings.paths.hermes_home);
     if json {
-        return output::json_lines(rows.map(|(id, time, name, summary)| {
-            json!({"id": id, "time": time, "name": name, "summary": summary})
+        return output::json_lines(writes.iter().map(|write| {
+            json!({
+                "id": write.id,
+                "time": write.created,
+                "name": write.target.name(),
+                "summary": summary(write),
+            })
         }));
     }
-    let rows = rows
-        .map(|(id, time, name, summary)| [id, output::local_time(time), name, summary.to_string()]);
+    let rows = writes.iter().map(|write| {
+        let time = output::local_time(write.created);
+        [
+            write.id.clone(),
+            time,
+            write.target.name(),
+            summary(write).to_string(),
+        ]
+    });
     output::table(["ID", "TIME", "FOR", "WRITE"], rows)
+}
+
+fn summary(write: &Pending) -> Masked {
+    let Some(edits) = &write.edits else {
+        return Masked::new("(malformed)");
+    };
+    let summaries: Vec<_> = edits.iter().map(MemoryEdit::summary).collect();
+    Masked::new(&summaries.join("; "))
 }

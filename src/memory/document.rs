@@ -1,6 +1,6 @@
 //! A list of entries within a limit, in Hermes's format. Pure.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Masked;
@@ -10,26 +10,72 @@ const DELIMITER: &str = "\n§\n";
 /// One change, named as Hermes names it in its queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
-pub enum Edit {
-    Add { content: String },
-    Replace { old_text: String, content: String },
-    Remove { old_text: String },
+pub enum MemoryEdit {
+    Add {
+        content: String,
+    },
+    /// Swaps the whole entry.
+    Replace {
+        #[serde(flatten)]
+        entry: Selector,
+        content: String,
+    },
+    /// Swaps only `old_text` within the entry.
+    Patch {
+        #[serde(flatten)]
+        entry: Selector,
+        content: String,
+    },
+    Remove {
+        #[serde(flatten)]
+        entry: Selector,
+    },
 }
 
-impl Edit {
+/// Which entry a change is for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selector {
+    /// A piece of its text.
+    old_text: String,
+    /// The whole entry, as it was when the change was queued. No other will do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    matched_entry: Option<String>,
+}
+
+impl Selector {
+    pub fn holding(old_text: String) -> Self {
+        Self {
+            old_text,
+            matched_entry: None,
+        }
+    }
+}
+
+impl MemoryEdit {
     /// The text that it would write.
     pub fn content(&self) -> Option<&str> {
         match self {
-            Self::Add { content } | Self::Replace { content, .. } => Some(content),
+            Self::Add { content } | Self::Replace { content, .. } | Self::Patch { content, .. } => {
+                Some(content)
+            }
             Self::Remove { .. } => None,
         }
     }
 
     pub fn summary(&self) -> String {
-        match self {
-            Self::Add { content } => format!("add {content}"),
-            Self::Replace { old_text, content } => format!("replace {old_text} → {content}"),
-            Self::Remove { old_text } => format!("remove {old_text}"),
+        let (summary, entry) = match self {
+            Self::Add { content } => return format!("add {content}"),
+            Self::Replace { entry, content } => {
+                (format!("replace {} → {content}", entry.old_text), entry)
+            }
+            Self::Patch { entry, content } => {
+                (format!("patch {} → {content}", entry.old_text), entry)
+            }
+            Self::Remove { entry } => (format!("remove {}", entry.old_text), entry),
+        };
+        match &entry.matched_entry {
+            Some(whole) if *whole != entry.old_text => format!("{summary} (entry: {whole})"),
+            _ => summary,
         }
     }
 }
@@ -77,16 +123,22 @@ impl Document {
     }
 
     /// The document after all of `edits`. Only the end result has to fit.
-    pub fn edited(&self, edits: &[Edit]) -> Result<Self> {
+    pub fn edited(&self, edits: &[MemoryEdit]) -> Result<Self> {
         let mut next = self.clone();
         for edit in edits {
             match edit {
-                Edit::Add { content } => next.entries.push(content.clone()),
-                Edit::Replace { old_text, content } => {
-                    let index = next.find(old_text)?;
+                MemoryEdit::Add { content } => next.entries.push(content.clone()),
+                MemoryEdit::Replace { entry, content } => {
+                    let index = next.find(entry)?;
                     next.entries[index] = content.clone();
                 }
-                Edit::Remove { old_text } => drop(next.entries.remove(next.find(old_text)?)),
+                MemoryEdit::Patch { entry, content } => {
+                    let index = next.find(entry)?;
+                    next.entries[index] = patched(&next.entries[index], &entry.old_text, content)?;
+                }
+                MemoryEdit::Remove { entry } => {
+                    next.entries.remove(next.find(entry)?);
+                }
             }
             next = Self::parse(&next.text(), self.limit);
         }
@@ -102,34 +154,65 @@ impl Document {
         Ok(next)
     }
 
-    fn find(&self, piece: &str) -> Result<usize> {
-        let piece = piece.trim();
+    /// Ties `edit` to the entry that it selects now.
+    pub fn pin(&self, edit: &mut MemoryEdit) -> Result<()> {
+        if let MemoryEdit::Replace { entry, .. }
+        | MemoryEdit::Patch { entry, .. }
+        | MemoryEdit::Remove { entry } = edit
+        {
+            entry.matched_entry = Some(self.entries[self.find(entry)?].clone());
+        }
+        Ok(())
+    }
+
+    fn find(&self, selector: &Selector) -> Result<usize> {
+        let Some(pinned) = &selector.matched_entry else {
+            return self.find_piece(selector.old_text.trim());
+        };
+        let position = self.entries.iter().position(|entry| entry == pinned.trim());
+        position.context(
+            "the entry has changed or gone since this write was queued; nothing was changed. \
+             Reject the write, and make it again if it is still wanted",
+        )
+    }
+
+    fn find_piece(&self, piece: &str) -> Result<usize> {
         ensure!(!piece.is_empty(), "give a piece of the entry's text");
-        let entries = || self.entries.iter();
+        ensure!(!self.entries.is_empty(), "there are no entries");
         // Otherwise an entry that is part of another could never be named.
-        if let Some(index) = entries().position(|entry| entry == piece) {
+        if let Some(index) = self.entries.iter().position(|entry| entry == piece) {
             return Ok(index);
         }
-        let found: Vec<String> = entries().filter(|e| e.contains(piece)).cloned().collect();
-        match (
-            found.len(),
-            entries().position(|entry| entry.contains(piece)),
-        ) {
-            (1, Some(index)) => Ok(index),
-            (0, _) if self.entries.is_empty() => bail!("there are no entries"),
-            (0, _) => bail!(
+        let found: Vec<usize> = (0..self.entries.len())
+            .filter(|index| self.entries[*index].contains(piece))
+            .collect();
+        match found[..] {
+            [index] => Ok(index),
+            [] => bail!(
                 "no entry holds that text (case counts); they are:{}",
                 listed(&self.entries)
             ),
-            (count, _) => bail!(
-                "{count} entries hold that text; give more of one:{}",
-                listed(&found)
+            _ => bail!(
+                "{} entries hold that text; give more of one:{}",
+                found.len(),
+                listed(found.iter().map(|index| &self.entries[*index]))
             ),
         }
     }
 }
 
-fn listed(entries: &[String]) -> String {
-    let line = |entry: &String| format!("\n- {}", Masked::line(entry, Masked::LIMIT));
-    entries.iter().map(line).collect()
+fn patched(entry: &str, old: &str, new: &str) -> Result<String> {
+    let first = entry.find(old);
+    ensure!(
+        first.is_some() && first == entry.rfind(old),
+        "the text to patch must occur exactly once in its entry; nothing was changed"
+    );
+    Ok(entry.replacen(old, new, 1))
+}
+
+fn listed<'a>(entries: impl IntoIterator<Item = &'a String>) -> String {
+    let lines = entries.into_iter();
+    lines
+        .map(|entry| format!("\n- {}", Masked::line(entry, Masked::LIMIT)))
+        .collect()
 }

@@ -6,7 +6,7 @@ mod rules;
 mod storage;
 mod validate;
 
-pub use document::{Document, Edit};
-pub use rules::Rules;
-pub use storage::{Memory, Target};
+pub use document::{Document, MemoryEdit, Selector};
+pub use rules::MemoryRules;
+pub use storage::{Memory, MemoryTarget};
 pub use validate::is_blocked;

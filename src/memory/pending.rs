@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Edit, Target};
+use super::{MemoryEdit, MemoryTarget};
+use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
 
 /// Hermes would put a host's note in MEMORY.md, so those wait in a folder that it does not read.
@@ -16,20 +17,20 @@ const FOLDERS: [&str; 2] = ["pending/memory", "pending/host-notes"];
 pub struct Pending {
     pub id: String,
     pub created: Timestamp,
-    pub target: Target,
+    pub target: MemoryTarget,
     /// `None` if this release cannot read them.
-    pub edits: Option<Vec<Edit>>,
+    pub edits: Option<Vec<MemoryEdit>>,
     path: PathBuf,
 }
 
-/// Queues a write, and returns its id.
-pub fn stage(hermes_home: &Path, target: &Target, edit: &Edit) -> Result<String> {
+/// Queues a write, and returns its id. Newer releases of Hermes refuse one that is not pinned.
+pub fn stage(hermes_home: &Path, target: &MemoryTarget, edit: &MemoryEdit) -> Result<String> {
     let id = sys::random_hex(4);
     let mut payload = serde_json::to_value(edit)?;
     let (folder, name) = match target {
-        Target::Memory => (FOLDERS[0], json!("memory")),
-        Target::User => (FOLDERS[0], json!("user")),
-        Target::Host { alias, address } => {
+        MemoryTarget::Memory => (FOLDERS[0], json!("memory")),
+        MemoryTarget::User => (FOLDERS[0], json!("user")),
+        MemoryTarget::Host { alias, address } => {
             (FOLDERS[1], json!({"alias": alias, "address": address}))
         }
     };
@@ -71,33 +72,54 @@ pub fn find(hermes_home: &Path, id: &str) -> Result<Pending> {
 }
 
 fn read(path: PathBuf) -> Option<Pending> {
-    let id = path
-        .file_name()?
-        .to_str()?
-        .strip_suffix(".json")?
-        .to_owned();
-    let record: Value = serde_json::from_str(&files::read_text(&path).ok()??).unwrap_or_default();
-    let payload = &record["payload"];
-    let edits = match payload["action"].as_str() {
-        Some("batch") => payload["operations"].clone(),
-        _ => json!([payload]),
-    };
-    let text = |key: &str| payload["target"][key].as_str().map(str::to_owned);
+    let id = path.file_name()?.to_str()?.strip_suffix(".json")?;
+    let text = files::read_text(&path).or_log("read a pending write")??;
+    let record = serde_json::from_str::<Value>(&text).or_log("parse a pending write");
+    let record = record.unwrap_or_default();
     let seconds = record["created_at"].as_f64().unwrap_or_default();
+    let (target, edits) = match read_target(&record["payload"]["target"]) {
+        Some(target) => (target, read_edits(&record["payload"])),
+        None => (MemoryTarget::Memory, None),
+    };
     Some(Pending {
-        id,
+        id: id.to_owned(),
         created: Timestamp::from_millisecond((seconds * 1000.0) as i64).unwrap_or_default(),
-        target: match (
-            payload["target"].as_str(),
-            text("alias").zip(text("address")),
-        ) {
-            (Some("user"), _) => Target::User,
-            (_, Some((alias, address))) => Target::Host { alias, address },
-            _ => Target::Memory,
-        },
-        edits: serde_json::from_value(edits).ok(),
+        target,
+        edits,
         path,
     })
+}
+
+fn read_target(target: &Value) -> Option<MemoryTarget> {
+    if target == "memory" || target.is_null() {
+        return Some(MemoryTarget::Memory);
+    }
+    if target == "user" {
+        return Some(MemoryTarget::User);
+    }
+    Some(MemoryTarget::Host {
+        alias: target["alias"].as_str()?.to_owned(),
+        address: target["address"].as_str()?.to_owned(),
+    })
+}
+
+fn read_edits(payload: &Value) -> Option<Vec<MemoryEdit>> {
+    if payload["action"] == "batch" {
+        let operations = payload["operations"].as_array()?;
+        return operations.iter().map(read_edit).collect();
+    }
+    Some(vec![read_edit(payload)?])
+}
+
+fn read_edit(operation: &Value) -> Option<MemoryEdit> {
+    let mut fields = operation.as_object()?.clone();
+    // Newer releases of Hermes have this second name for the content.
+    if operation["content"].as_str().is_none_or(str::is_empty)
+        && let Some(text) = fields.remove("new_text")
+    {
+        fields.insert("content".into(), text);
+    }
+    serde_json::from_value(fields.into()).or_log("understand a pending write")
 }
 
 impl Pending {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Document, Edit, Rules, validate};
+use super::{Document, MemoryEdit, MemoryRules, validate};
 use crate::context::Masked;
 use crate::store::{Scope, Store};
 use crate::sys::{self, files};
@@ -16,13 +16,13 @@ const NOTES_LIMIT: usize = 800;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Target {
+pub enum MemoryTarget {
     Memory,
     User,
     Host { alias: String, address: String },
 }
 
-impl Target {
+impl MemoryTarget {
     pub fn name(&self) -> String {
         match self {
             Self::Memory => "MEMORY.md".into(),
@@ -35,7 +35,7 @@ impl Target {
 pub struct Memory<'a> {
     pub hermes_home: &'a Path,
     pub store: &'a Store,
-    pub rules: Rules,
+    pub rules: MemoryRules,
 }
 
 /// A host's note, and the row that holds it.
@@ -46,11 +46,11 @@ struct Note {
 }
 
 impl Memory<'_> {
-    pub fn read(&self, target: &Target) -> Result<Document> {
+    pub fn read(&self, target: &MemoryTarget) -> Result<Document> {
         let limit = match target {
-            Target::Memory => self.rules.memory_limit,
-            Target::User => self.rules.user_limit,
-            Target::Host { address, .. } => {
+            MemoryTarget::Memory => self.rules.memory_limit,
+            MemoryTarget::User => self.rules.user_limit,
+            MemoryTarget::Host { address, .. } => {
                 let entries = self
                     .notes(address)?
                     .into_iter()
@@ -67,37 +67,52 @@ impl Memory<'_> {
     }
 
     /// The document as `edits` would leave it, or why they are refused.
-    pub fn preview(&self, target: &Target, edits: &[Edit]) -> Result<Document> {
-        let for_hermes = !matches!(target, Target::Host { .. });
-        (edits.iter().filter_map(Edit::content))
-            .try_for_each(|entry| validate::check(entry, for_hermes))?;
-        self.read(target)?.edited(edits)
+    pub fn preview(&self, target: &MemoryTarget, edits: &[MemoryEdit]) -> Result<Document> {
+        let for_hermes = !matches!(target, MemoryTarget::Host { .. });
+        for content in edits.iter().filter_map(MemoryEdit::content) {
+            validate::check(content, for_hermes)?;
+        }
+        let before = self.read(target)?;
+        let after = before.edited(edits)?;
+        // A patch makes an entry that differs from its content.
+        for entry in after.entries.iter().filter(|e| !before.entries.contains(e)) {
+            validate::check(entry, for_hermes)?;
+        }
+        Ok(after)
     }
 
     /// Makes all of `edits` or none. Returns the document, and whether it changed.
-    pub fn write(&self, target: &Target, edits: &[Edit]) -> Result<(Document, bool)> {
-        let change = |save: &dyn Fn(&Document) -> Result<()>| {
-            let (before, after) = (self.read(target)?, self.preview(target, edits)?);
-            let changed = before != after;
-            if changed {
-                save(&after)?;
-            }
-            Ok((after, changed))
-        };
-        if let Target::Host { address, .. } = target {
-            return self
-                .store
-                .write(|| change(&|after| self.save_notes(address, after)));
+    pub fn write(&self, target: &MemoryTarget, edits: &[MemoryEdit]) -> Result<(Document, bool)> {
+        if matches!(target, MemoryTarget::Host { .. }) {
+            return self.store.write(|| self.write_locked(target, edits));
         }
         let path = self.path(target);
-        let failed = || format!("could not write {}", path.display());
-        let _lock = lock(&path.with_extension("md.lock")).with_context(failed)?;
-        change(&|after| {
-            files::write_atomically(&path, after.text().as_bytes()).with_context(failed)
-        })
+        let _lock = lock(&path.with_extension("md.lock"))
+            .with_context(|| format!("could not write {}", path.display()))?;
+        self.write_locked(target, edits)
     }
 
-    fn path(&self, target: &Target) -> PathBuf {
+    fn write_locked(
+        &self,
+        target: &MemoryTarget,
+        edits: &[MemoryEdit],
+    ) -> Result<(Document, bool)> {
+        let after = self.preview(target, edits)?;
+        if after == self.read(target)? {
+            return Ok((after, false));
+        }
+        if let MemoryTarget::Host { address, .. } = target {
+            self.save_notes(address, &after)?;
+        } else {
+            let path = self.path(target);
+            files::write_atomically(&path, after.text().as_bytes())
+                .with_context(|| format!("could not write {}", path.display()))?;
+        }
+        log::debug!("memory: {} is now {} full", target.name(), after.usage());
+        Ok((after, true))
+    }
+
+    fn path(&self, target: &MemoryTarget) -> PathBuf {
         self.hermes_home.join("memories").join(target.name())
     }
 

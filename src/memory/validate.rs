@@ -30,7 +30,7 @@ static INJECTION: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
-/// Turns an entry away, with the reason. `for_hermes` adds what Hermes would block.
+/// Refuses an entry, with the reason. `for_hermes` adds what Hermes would block.
 pub fn check(entry: &str, for_hermes: bool) -> Result<()> {
     ensure!(!entry.trim().is_empty(), "the entry is empty");
     ensure!(
@@ -44,15 +44,11 @@ pub fn check(entry: &str, for_hermes: bool) -> Result<()> {
         lines.iter().all(|l| l.trim() != "§"),
         "a line of just § divides entries; add them one by one"
     );
-    let is_code = |line: &&&str| {
-        line.trim_end().ends_with(['{', '}', ';'])
-            || line.starts_with(['\t'])
-            || line.starts_with("    ")
-    };
     ensure!(
         !entry.contains("```")
             && !entry.trim().starts_with("#!")
-            && (lines.len() < 2 || lines.iter().filter(is_code).count() * 2 < lines.len()),
+            && (lines.len() < 2
+                || lines.iter().filter(|line| is_code(line)).count() * 2 < lines.len()),
         "the entry is a code block; keep the code in a file, and remember where that is"
     );
     let logged: Vec<_> = lines
@@ -83,6 +79,10 @@ pub fn check(entry: &str, for_hermes: bool) -> Result<()> {
         "Hermes blocks an entry that mentions ~/.ssh or authorized_keys; reword it, or use --host"
     );
     Ok(())
+}
+
+fn is_code(line: &str) -> bool {
+    line.trim_end().ends_with(['{', '}', ';']) || line.starts_with('\t') || line.starts_with("    ")
 }
 
 /// Whether an entry that is already on disk must be kept from models.

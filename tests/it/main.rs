@@ -9,6 +9,7 @@ mod memory;
 mod ownership;
 mod packaging;
 mod parity;
+mod pending_memory;
 mod proxy;
 mod recall;
 mod remote;

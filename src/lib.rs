@@ -24,7 +24,10 @@ use std::process::ExitCode;
 
 /// Runs `hermes-ssh` with this process's arguments.
 pub fn hermes_ssh() -> ExitCode {
-    run(wrapper::main)
+    run(|args| match args.first() {
+        Some(first) if first == proxy::check::FLAG => proxy::check::main(args),
+        _ => wrapper::main(args),
+    })
 }
 
 /// Runs `hermes-anchor` with this process's arguments.

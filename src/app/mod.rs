@@ -9,6 +9,7 @@ mod connection;
 mod directory;
 mod fold;
 mod gather;
+pub mod health;
 mod host;
 pub mod hosts;
 mod installs;
@@ -58,12 +59,10 @@ impl Anchor {
     pub fn open(settings: &Settings, caller: &Caller, timeout: Duration) -> Result<Self> {
         let mut store = Store::open(&settings.store, timeout).map_err(|error| {
             let path = settings.store.display();
-            let message = store::explain(&error, &settings.store);
-            let message = message.unwrap_or(format!("could not use the store {path}: {error:#}"));
-            if store::is_busy(&error) {
-                error.context(message)
-            } else {
-                anyhow!(message)
+            match store::problem(&error, &settings.store) {
+                Some(problem) if store::is_busy(&error) => error.context(problem),
+                Some(problem) => anyhow!(problem),
+                None => error.context(format!("could not use the store {path}")),
             }
         })?;
         if settings.postgres.is_some() {

@@ -19,24 +19,19 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self) -> Result<()> {
-        let hosts = (!self.args.is_empty())
-            .then(|| remote::command_lines(&self.args))
-            .transpose()?;
+        let mut hosts = Vec::new();
+        if !self.args.is_empty() {
+            hosts = remote::command_lines(&self.args)?;
+        }
         let (findings, anchor) = doctor::check_machine(&Paths::find()?, &super::caller());
         let mut problems = print(&findings)?;
         if let Some(anchor) = &anchor {
             problems += print(&local::check(&anchor.settings))?;
-        }
-        for (line, anchor) in hosts
-            .iter()
-            .flatten()
-            .filter_map(|line| Some((line, anchor.as_ref()?)))
-        {
-            say(&format!(
-                "\n{}:",
-                text::name(&line.host().unwrap_or_default())
-            ))?;
-            problems += print(&doctor::check_host(anchor, &Remote::resolve(line)?)?)?;
+            for line in &hosts {
+                let host = text::name(&line.host().unwrap_or_default());
+                say(&format!("\n{host}:"))?;
+                problems += print(&doctor::check_host(anchor, &Remote::resolve(line)?)?)?;
+            }
         }
         ensure!(
             problems == 0,
@@ -53,7 +48,10 @@ fn print(findings: &[Finding]) -> Result<usize> {
         let (mark, told) = match finding {
             Finding::Ok(text) => ("ok", text.clone()),
             Finding::Note(text) => ("note", text.clone()),
-            Finding::Problem { cause, cure } => ("PROBLEM", format!("{cause}\nCure: {cure}")),
+            Finding::Problem(problem) => (
+                "PROBLEM",
+                format!("{}\nCure: {}", problem.cause, problem.cure),
+            ),
         };
         for (index, line) in told.lines().enumerate() {
             let mark = if index == 0 { mark } else { "" };
@@ -62,6 +60,6 @@ fn print(findings: &[Finding]) -> Result<usize> {
     }
     Ok(findings
         .iter()
-        .filter(|f| matches!(f, Finding::Problem { .. }))
+        .filter(|f| matches!(f, Finding::Problem(_)))
         .count())
 }

@@ -114,7 +114,7 @@ pub fn variable_in_dotenv(paths: &Paths) -> Option<(PathBuf, String)> {
 }
 
 /// The variable's value in one `.env`.
-pub fn url_in(file: &Path) -> Option<String> {
+fn url_in(file: &Path) -> Option<String> {
     // A password manager may put a pipe there, which would keep us waiting.
     if !file.is_file() {
         return None;

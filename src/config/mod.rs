@@ -18,6 +18,7 @@ use crate::context::policy::{GuardLevel, Rule};
 use crate::sys::debug::OrLog;
 use crate::sys::{files, parse_switch};
 use backend::DatabaseChoice;
+pub use backend::{DATABASE_VARIABLE, variable_in_dotenv};
 pub use edit::turn_on;
 use file::ConfigFile;
 use last_valid::ValidCopy;

@@ -92,16 +92,21 @@ pub struct ParentSsh {
 
 impl ParentSsh {
     fn find(our_stdin: &Metadata) -> Option<Self> {
-        let pid = std::os::unix::process::parent_id();
-        let program = linux::executable(pid)?;
-        // An upgrade may have replaced the file since.
-        let program = PathBuf::from(program.to_str()?.trim_end_matches(" (deleted)"));
+        let parent = Self::of_this_process()?;
         // A LocalCommand is ssh's child too, but shares its stdin.
-        let shares_stdin = fs::metadata(linux::descriptor(pid, 0))
+        let shares_stdin = fs::metadata(linux::descriptor(parent.pid, 0))
             .is_ok_and(|its| (its.dev(), its.ino()) == (our_stdin.dev(), our_stdin.ino()));
         if shares_stdin {
             return None;
         }
+        Some(parent)
+    }
+
+    pub fn of_this_process() -> Option<Self> {
+        let pid = std::os::unix::process::parent_id();
+        let program = linux::executable(pid)?;
+        // An upgrade may have replaced the file since.
+        let program = PathBuf::from(program.to_str()?.trim_end_matches(" (deleted)"));
         let mut line = linux::command_line(pid)?.into_iter();
         let client = match line.next()? {
             name if name == BUILTIN_NAME => Client::Builtin(program),

@@ -6,6 +6,7 @@
 
 mod aliases;
 mod caller;
+pub mod check;
 mod notice;
 mod pass_through;
 mod relay;

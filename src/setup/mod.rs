@@ -4,12 +4,14 @@ pub mod doctor;
 pub mod local;
 pub mod remote;
 
+use crate::sys::problem::Problem;
+
 /// What `doctor` has to say about one thing.
 #[derive(Clone, Debug)]
 pub enum Finding {
     Ok(String),
     Note(String),
-    Problem { cause: String, cure: String },
+    Problem(Problem),
 }
 
 impl Finding {
@@ -22,7 +24,6 @@ impl Finding {
     }
 
     pub fn problem(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        let (cause, cure) = (cause.into(), cure.into());
-        Self::Problem { cause, cure }
+        Self::Problem(Problem::new(cause, cure))
     }
 }

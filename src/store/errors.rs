@@ -4,6 +4,8 @@ use std::path::Path;
 
 use rusqlite::{ErrorCode, ffi};
 
+use crate::sys::problem::Problem;
+
 pub(super) fn busy() -> rusqlite::Error {
     rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None)
 }
@@ -34,23 +36,29 @@ pub fn is_read_only(error: &anyhow::Error) -> bool {
 /// The cause and the cure of a failure of the store at `path`, on one line.
 /// `None` if the failure is not SQLite's.
 pub fn explain(error: &anyhow::Error, path: &Path) -> Option<String> {
-    let advice = match code(error)? {
-        _ if is_busy(error) => "another program keeps it locked; try again",
-        _ if is_read_only(error) => {
-            "it is read-only here; run this outside any sandbox, or make it and its folder writable"
-        }
-        ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt => {
-            "it is damaged; restore it, or move it aside to start a new one"
-        }
-        ErrorCode::DiskFull => "the disk is full; free some space",
-        ErrorCode::SystemIoFailure => "the disk is full or failing; free some space",
-        ErrorCode::CannotOpen | ErrorCode::PermissionDenied => {
-            "it is read-only or out of reach; make it and its folder writable"
-        }
+    problem(error, path).map(|problem| problem.to_string())
+}
+
+/// Like [`explain`], with the two apart.
+pub fn problem(error: &anyhow::Error, path: &Path) -> Option<Problem> {
+    let (cause, cure) = match code(error)? {
+        _ if is_busy(error) => ("another program keeps it locked", "try again"),
+        _ if is_read_only(error) => (
+            "it is read-only here",
+            "run this outside any sandbox, or make it and its folder writable",
+        ),
+        ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt => (
+            "it is damaged",
+            "restore it, or move it aside to start a new one",
+        ),
+        ErrorCode::DiskFull => ("the disk is full", "free some space"),
+        ErrorCode::SystemIoFailure => ("the disk is full or failing", "free some space"),
+        ErrorCode::CannotOpen | ErrorCode::PermissionDenied => (
+            "it is read-only or out of reach",
+            "make it and its folder writable",
+        ),
         _ => return None,
     };
-    Some(format!(
-        "could not use the store {}: {advice}",
-        path.display()
-    ))
+    let cause = format!("could not use the store {}: {cause}", path.display());
+    Some(Problem::new(cause, cure))
 }

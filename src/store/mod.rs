@@ -46,7 +46,7 @@ use rusqlite::{Transaction, TransactionBehavior};
 use crate::context::{Masked, SessionId};
 pub use aliases::AliasUse;
 #[allow(unused_imports)]
-pub use errors::{explain, is_busy, is_read_only};
+pub use errors::{explain, is_busy, is_read_only, problem};
 pub use filter::{Filter, HostFilter};
 pub use idle::IdleStore;
 pub use installs::{Install, ShellFamily};

@@ -16,6 +16,7 @@ use super::errors::{self, is_busy};
 use super::reader::{self, Reader};
 use super::wal::{self, side_file};
 use crate::sys::debug::OrLog;
+use crate::sys::problem::Problem;
 use crate::sys::{self, files, mount};
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
@@ -178,9 +179,14 @@ impl Store {
         let verdict: String = self.row(check, [], |row| row.get(0))?.unwrap_or_default();
         ensure!(
             verdict == "ok",
-            "the store {} is damaged ({}); restore it, or move it aside to start a new one",
-            self.path.display(),
-            crate::context::text::line(&verdict, 200)
+            Problem::new(
+                format!(
+                    "the store {} is damaged ({})",
+                    self.path.display(),
+                    crate::context::text::line(&verdict, 200)
+                ),
+                "restore it, or move it aside to start a new one"
+            )
         );
         Ok(())
     }
@@ -207,7 +213,10 @@ impl Store {
         let version = self.number(latest, [])?;
         ensure!(
             version as usize <= MIGRATIONS.len(),
-            "it was written by a newer release (format {version}); upgrade hermes-ssh"
+            Problem::new(
+                format!("it was written by a newer release (format {version})"),
+                "upgrade hermes-ssh"
+            )
         );
         Ok(version as usize)
     }

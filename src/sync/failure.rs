@@ -7,6 +7,7 @@ use rustls::{AlertDescription, CertificateError};
 use tokio_postgres::error::DbError;
 
 use crate::context::text;
+use crate::sys::problem::Problem;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -57,25 +58,25 @@ pub fn cause(error: &Error) -> Cause {
 }
 
 /// The cause and the cure, on one line. The server's own words are text like any other.
-pub fn explain(error: &Error) -> String {
-    let cause = cause(error);
+pub fn explain(error: &Error) -> Problem {
+    let (cause, own) = (cause(error), Problem::within(error, ""));
     let words = match (find::<DbError>(error), about_certificate(error), cause) {
         (Some(refusal), ..) => refusal.message().to_owned(),
         (_, Some(words), _) => words.to_owned(),
         (.., Cause::NoPassword) => "it asks for a password".to_owned(),
         (.., Cause::Network | Cause::Tls) => error.root_cause().to_string(),
-        _ => format!("{error:#}"),
+        _ => own.cause,
     };
     let cure = match cause {
-        Cause::Network => "; check that it is running and can be reached",
-        Cause::Tls => "; check the host's name, sslmode and sslrootcert",
-        Cause::NoPassword | Cause::Login => "; put the right one in ~/.pgpass or database_url",
-        Cause::Rule => "; check the user, sslmode and the server's pg_hba.conf",
-        Cause::NoDatabase => "; create it, or name another in database_url",
-        Cause::Rights => "; make the role the database's owner, or grant it the anchor_* tables",
-        Cause::Other => "",
+        Cause::Network => "check that it is running and can be reached",
+        Cause::Tls => "check the host's name, sslmode and sslrootcert",
+        Cause::NoPassword | Cause::Login => "put the right one in ~/.pgpass or database_url",
+        Cause::Rule => "check the user, sslmode and the server's pg_hba.conf",
+        Cause::NoDatabase => "create it, or name another in database_url",
+        Cause::Rights => "make the role the database's owner, or grant it the anchor_* tables",
+        Cause::Other => &own.cure,
     };
-    text::line(&words, 400) + cure
+    Problem::new(text::line(&words, 400), cure)
 }
 
 fn about_certificate(error: &Error) -> Option<&'static str> {

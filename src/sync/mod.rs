@@ -107,8 +107,7 @@ fn blame(name: &str, error: Error) -> Error {
     if error.is::<rusqlite::Error>() {
         return error;
     }
-    anyhow!(
-        "could not use PostgreSQL ({name}): {}",
-        failure::explain(&error)
-    )
+    let mut problem = failure::explain(&error);
+    problem.cause = format!("could not use PostgreSQL ({name}): {}", problem.cause);
+    anyhow!(problem)
 }

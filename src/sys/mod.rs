@@ -8,7 +8,9 @@ pub mod detached;
 pub mod files;
 pub mod linux;
 pub mod mount;
+pub mod problem;
 pub mod process;
+pub mod query;
 pub mod signals;
 pub mod streams;
 

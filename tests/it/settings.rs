@@ -96,6 +96,8 @@ fn hermess_env_file_chooses_the_store_for_everyone() {
     lab.ok(". .hermes/.env; cd /run/lab/tmp; hermes-anchor task 'rotate keys'");
     assert_has!(lab.ok("hermes-anchor show"), "rotate keys");
     lab.ok("test -e shared.db -a ! -e elsewhere.db");
+    let elsewhere = "CONTEXT_ANCHOR_DATABASE_URL=sqlite:///other.db hermes-anchor doctor";
+    assert_has!(lab.ok(elsewhere), "Hermes uses another store");
 
     lab.write(".hermes/.env", "CONTEXT_ANCHOR_DATABASE_URL=mysql://u:pw@h");
     let error = lab.fails("hermes-anchor show");

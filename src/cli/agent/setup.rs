@@ -5,9 +5,9 @@ use anyhow::{Result, bail, ensure};
 use crate::agent::Agent;
 use crate::cli::output;
 use crate::config::Paths;
-use crate::setup::local::{Part, Plan};
+use crate::setup::local::{self, Description, Part, SetupPlan};
 
-/// Wire up this machine: the ssh alias, and the agents that it has
+/// Set up this machine: the ssh alias, and the agents that are installed
 ///
 /// Shows the changes and asks first. It can be run again, as after an upgrade.
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Setup {
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
-    /// Take back everything, or only what --agent and --proxy name
+    /// Undo everything, or only what --agent and --proxy name
     #[arg(long)]
     undo: bool,
 }
@@ -36,55 +36,86 @@ pub struct Setup {
 impl Setup {
     pub fn run(self) -> Result<()> {
         let paths = Paths::find()?;
-        let parts = self.parts(&paths);
-        let mut plan = match self.undo {
-            true => Plan::to_undo(&parts, &paths)?,
-            false => Plan::to_set_up(&parts, &paths)?,
-        };
-        let changes = plan.describe();
-        for (heading, lines) in &changes {
-            output::say(heading)?;
-            lines
-                .iter()
-                .try_for_each(|line| output::say(&format!("  {line}")))?;
+        if self.dry_run {
+            let plan = self.plan(&paths)?;
+            show(&plan)?;
+            return finish(&plan, "Nothing was changed: this was a dry run.");
         }
-        let ending = if self.dry_run {
-            "Nothing was changed: this was a dry run."
-        } else if changes.is_empty() || self.yes || confirm()? {
-            plan.carry_out();
-            plan.notes.iter().try_for_each(|note| output::say(note))?;
-            match (changes.is_empty(), self.undo) {
-                (true, true) => "There is nothing to undo.",
-                (true, false) => "There is nothing to change.",
-                (false, true) => "Undone.",
-                (false, false) => "Done. `hermes-anchor doctor` checks it all.",
+        let mut lock = local::lock(&paths)?;
+        let mut plan = self.plan(&paths)?;
+        let changes = show(&plan)?;
+        if !changes.is_empty() && !self.yes {
+            // The answer may take long, and another run must not wait for it.
+            drop(lock);
+            if !confirm()? {
+                return finish(&plan, "Nothing was changed.");
             }
-        } else {
-            "Nothing was changed."
-        };
-        if let Some((last, others)) = plan.problems.split_last() {
-            others.iter().for_each(|problem| output::note(problem));
-            bail!("{last}");
+            lock = local::lock(&paths)?;
+            plan = self.plan(&paths)?;
+            ensure!(
+                plan.describe() == changes,
+                "changed nothing, as the files have changed meanwhile; run this again"
+            );
         }
-        output::say(ending)
+        let notes = plan.carry_out();
+        drop(lock);
+        for note in notes {
+            output::say(&note)?;
+        }
+        let ending = match (changes.is_empty(), self.undo) {
+            (true, true) => "There is nothing to undo.",
+            (true, false) => "There is nothing to change.",
+            (false, true) => "Undone.",
+            (false, false) => "Done. `hermes-anchor doctor` checks it all.",
+        };
+        finish(&plan, ending)
+    }
+
+    fn plan(&self, paths: &Paths) -> Result<SetupPlan> {
+        if self.undo {
+            SetupPlan::to_undo(&self.parts(paths), paths)
+        } else {
+            SetupPlan::to_set_up(&self.parts(paths), paths)
+        }
     }
 
     fn parts(&self, paths: &Paths) -> Vec<Part> {
-        let by_default = match (self.agents.is_empty(), self.undo) {
-            (true, false) => Part::found(paths),
-            (true, true) if !self.proxy => Part::all(),
-            _ => Vec::new(),
-        };
-        let is_named = |part: &Part| match part {
-            Part::Alias => false,
-            Part::Proxy => self.proxy,
-            Part::Agent(agent) => self.agents.contains(agent),
-        };
-        let parts = Part::all().into_iter();
+        let mut chosen: Vec<_> = self.agents.iter().copied().map(Part::Agent).collect();
+        if chosen.is_empty() && !self.undo {
+            chosen = Part::found(paths);
+        }
+        if self.proxy {
+            chosen.push(Part::Proxy);
+        }
+        let mut parts = Part::all();
+        parts.retain(|part| chosen.is_empty() || chosen.contains(part));
         parts
-            .filter(|part| is_named(part) || by_default.contains(part))
-            .collect()
     }
+}
+
+fn show(plan: &SetupPlan) -> Result<Vec<Description>> {
+    let changes = plan.describe();
+    for change in &changes {
+        output::say(&change.heading)?;
+        for line in &change.lines {
+            output::say(&format!("  {line}"))?;
+        }
+    }
+    for warning in &plan.warnings {
+        output::say(warning)?;
+    }
+    Ok(changes)
+}
+
+/// Fails with the plan's problems, or else says `ending`.
+fn finish(plan: &SetupPlan, ending: &str) -> Result<()> {
+    let Some((last, others)) = plan.problems.split_last() else {
+        return output::say(ending);
+    };
+    for problem in others {
+        output::note(problem);
+    }
+    bail!("{last}")
 }
 
 fn confirm() -> Result<bool> {

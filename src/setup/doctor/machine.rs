@@ -2,14 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-
-use crate::app::{Anchor, Caller};
-use crate::config::{Paths, Settings};
+use crate::app::{Anchor, Caller, health};
+use crate::config::{self, DATABASE_VARIABLE, Paths, Settings};
 use crate::setup::Finding;
 use crate::ssh::locate::Client;
-use crate::store::{self, spool};
-use crate::sync::Server;
 use crate::sys;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,73 +29,86 @@ pub fn check(paths: &Paths, caller: &Caller) -> (Vec<Finding>, Option<Anchor>) {
             return (findings, None);
         }
     };
-    let files = [paths.settings.clone(), paths.plugins_yaml()];
-    let files = files.iter().filter(|file| file.exists());
-    let files: Vec<_> = files.map(|file| file.display().to_string()).collect();
-    findings.push(Finding::ok(match files.is_empty() {
-        true => "settings: the defaults".into(),
-        false => format!("settings: {}", files.join(" and ")),
-    }));
+    findings.extend(sources(paths));
+    let opened = Anchor::open(&settings, caller, TIMEOUT);
+    let anchor = match opened.and_then(|anchor| anchor.check_store().map(|()| anchor)) {
+        Ok(anchor) => {
+            findings.push(Finding::ok(format!("store: {}", settings.store.display())));
+            findings.extend(server(&anchor));
+            Some(anchor)
+        }
+        Err(error) => {
+            let problem = health::diagnose(&error, &settings, "check that file and its folder");
+            findings.push(Finding::Problem(problem));
+            None
+        }
+    };
+    findings.extend(spool(&settings));
+    (findings, anchor)
+}
 
-    let opened = open(&settings, caller);
-    findings.push(match &opened {
-        Ok(_) => Finding::ok(format!("store: {}", settings.store.display())),
-        Err(error) => problem(error, &settings, "see to that file"),
-    });
-    if let (Ok(anchor), Some(url)) = (&opened, &settings.postgres) {
-        let failed = |error| {
-            vec![problem(
-                &error,
-                &settings,
-                "see to database_url; records wait until then",
-            )]
-        };
-        findings.extend(exchange(anchor, url).unwrap_or_else(failed));
+/// Where the settings come from.
+fn sources(paths: &Paths) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut files = vec![paths.settings.clone(), paths.plugins_yaml()];
+    files.retain(|file| file.exists());
+    if let Some((file, url)) = config::variable_in_dotenv(paths) {
+        if sys::env(DATABASE_VARIABLE).is_some_and(|here| here != url) {
+            findings.push(Finding::note(format!(
+                "{DATABASE_VARIABLE} differs here from its value in {}, so Hermes uses another store",
+                file.display()
+            )));
+        } else {
+            files.push(file);
+        }
     }
-    let waiting = spool::waiting(&settings.store).count();
-    if waiting > 0 {
+    let mut names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    if names.is_empty() {
+        names.push("the defaults".into());
+    }
+    findings.insert(0, Finding::ok(format!("settings: {}", names.join(" and "))));
+    findings
+}
+
+fn server(anchor: &Anchor) -> Vec<Finding> {
+    let Some(url) = &anchor.settings.postgres else {
+        return Vec::new();
+    };
+    let server = match anchor.check_server(url) {
+        Ok(server) => server,
+        Err(error) => {
+            let cure = "check database_url; records wait until then";
+            return vec![Finding::Problem(health::diagnose(
+                &error,
+                &anchor.settings,
+                cure,
+            ))];
+        }
+    };
+    let mut findings = vec![Finding::ok(format!("PostgreSQL: {}", server.name))];
+    if server.has_local_history {
+        findings.push(Finding::note(
+            "what was recorded before the switch is on this device only; `sync --history` uploads it",
+        ));
+    }
+    findings
+}
+
+fn spool(settings: &Settings) -> Vec<Finding> {
+    let (spool, mut findings) = (health::spool(settings), Vec::new());
+    if spool.waiting > 0 {
         findings.push(Finding::note(format!(
-            "{waiting} files of records are waiting for the store"
+            "{} files of records are waiting for the store",
+            spool.waiting
         )));
     }
-    for file in spool::unreadable(&settings.store) {
+    for file in spool.unreadable {
         findings.push(Finding::note(format!(
             "{} could not be stored, and was set aside; you may delete it",
             file.display()
         )));
     }
-    (findings, opened.ok())
-}
-
-fn open(settings: &Settings, caller: &Caller) -> Result<Anchor> {
-    let anchor = Anchor::open(settings, caller, TIMEOUT)?;
-    anchor.store.check_integrity()?;
-    // Only a write shows a store that is read-only, full or locked.
-    let now = crate::context::Masked::new(&store::now().to_string());
-    anchor
-        .store
-        .set_value(store::Scope::Local, "doctor", "checked", Some(&now))?;
-    anchor.store.catch_up(usize::MAX)?;
-    Ok(anchor)
-}
-
-fn exchange(anchor: &Anchor, url: &str) -> Result<Vec<Finding>> {
-    let server = Server::connect(url, &anchor.settings.paths.home, None)?;
-    server.exchange(&anchor.store, drop)?;
-    let mut findings = vec![Finding::ok(format!("PostgreSQL: {}", server.name))];
-    if anchor.store.history_size()? > 0 {
-        findings.push(Finding::note(
-            "what was recorded before the switch is on this device only; `sync --history` uploads it",
-        ));
-    }
-    Ok(findings)
-}
-
-/// Our errors end with their cure. One that does not gets `otherwise`.
-fn problem(error: &anyhow::Error, settings: &Settings, otherwise: &str) -> Finding {
-    let told = store::explain(error, &settings.store).unwrap_or(format!("{error:#}"));
-    let (cause, cure) = told.rsplit_once("; ").unwrap_or((&told, otherwise));
-    Finding::problem(cause, cure)
+    findings
 }
 
 fn client() -> Finding {

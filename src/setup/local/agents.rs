@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::shell::ShellKind;
 use super::{Edit, Machine, Step, Want, edit, quote, shell};
 use crate::agent::{self, Agent};
 use crate::config::Paths;
+use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
 
 pub const PLUGIN_FOLDER: &str = "plugins/context-anchor";
@@ -36,8 +38,10 @@ pub fn is_found(agent: Agent, paths: &Paths) -> bool {
 
 /// Whether `path` is one of the links that are put on an agent's PATH.
 pub fn is_our_link(path: &Path, paths: &Paths) -> bool {
-    let in_plugin = |folder: &Path| folder.ends_with(PLUGIN_FOLDER);
-    path.starts_with(agent::data_folder(paths)) || path.ancestors().any(in_plugin)
+    path.starts_with(agent::data_folder(paths))
+        || path
+            .ancestors()
+            .any(|folder| folder.ends_with(PLUGIN_FOLDER))
 }
 
 /// The profile that `HERMES_HOME` names, or else all of them.
@@ -56,19 +60,7 @@ pub fn hermes_homes(paths: &Paths) -> Vec<PathBuf> {
 
 pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
     let paths = &machine.paths;
-    let home = home(agent, paths);
     let support = agent.support_folder(paths);
-    let hooks = |file: &str| {
-        // Status 2, as from another version's usage error, would block the prompt.
-        let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
-        let agent = agent.name().to_owned();
-        Step::edit(home.join(file), Edit::Hooks { agent, command })
-    };
-    let bin = quote(&support.join("bin").to_string_lossy());
-    // An outer agent's session would outrank this one's.
-    let script = |outer: &str| {
-        format!("unset {outer}\ncase $PATH in {bin}:*) ;; *) export PATH={bin}:\"$PATH\" ;; esac\n")
-    };
     let env_file = support.join("env.sh");
     let mut steps = match agent {
         Agent::Hermes => {
@@ -76,43 +68,82 @@ pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
             return homes.flat_map(|home| hermes(&home, machine)).collect();
         }
         Agent::ClaudeCode => vec![
-            Step::edit(env_file, Edit::own(script("HERMES_SESSION_ID"))),
-            hooks("settings.json"),
+            Step::edit(
+                env_file,
+                Edit::own(env_script(&support, "HERMES_SESSION_ID")),
+            ),
+            hooks(agent, "settings.json", machine),
         ],
         // Codex's hooks cannot set variables, and a rewritten command would slip past
         // the user's rules. So the shell that Codex starts reads a script.
         Agent::Codex => {
-            let script = script("HERMES_SESSION_ID CLAUDE_CODE_SESSION_ID");
+            let script = env_script(&support, "HERMES_SESSION_ID CLAUDE_CODE_SESSION_ID");
             let script = format!("if [ -n \"${{CODEX_THREAD_ID-}}\" ]; then\n{script}fi\n");
-            let path = env_file.to_string_lossy().into_owned();
-            let reader = codex_reader(path, paths);
+            let reader = codex_reader(env_file.to_string_lossy().into_owned(), machine);
             vec![
                 Step::edit(env_file, Edit::own(script)),
                 reader,
-                hooks("hooks.json"),
+                hooks(agent, "hooks.json", machine),
             ]
         }
     };
     steps.extend(links(&support, machine));
-    steps.push(skill(&home));
+    steps.push(skill(&home(agent, paths)));
     steps
 }
 
+fn hooks(agent: Agent, file: &str, machine: &Machine) -> Step {
+    let path = home(agent, &machine.paths).join(file);
+    // Status 2, as from another version's usage error, would block the prompt.
+    let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
+    let agent = agent.name().to_owned();
+    Step::edit(path, Edit::Hooks { agent, command })
+}
+
+/// Puts our links on the PATH. `outer_sessions` are unset, as they would outrank this agent's.
+fn env_script(support: &Path, outer_sessions: &str) -> String {
+    let bin = quote(&support.join("bin").to_string_lossy());
+    format!(
+        "unset {outer_sessions}\ncase $PATH in {bin}:*) ;; *) export PATH={bin}:\"$PATH\" ;; esac\n"
+    )
+}
+
 /// Makes the shell of Codex's commands read `script`.
-fn codex_reader(script: String, paths: &Paths) -> Step {
-    let config = home(Agent::Codex, paths).join("config.toml");
-    let users_own = || {
-        let named = edit::bash_env(&files::read_text(&config).ok()??)?;
-        Some(PathBuf::from(&named)).filter(|file| named != script && file.is_absolute())
-    };
-    let zshenv = (shell::name() == "zsh").then(|| shell::zsh_file(paths, ".zshenv"));
-    match zshenv.or_else(users_own) {
-        Some(file) => {
-            let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
-            Step::edit(file, Edit::block("codex", body))
-        }
-        None => Step::edit(config, Edit::BashEnv { path: script }),
+fn codex_reader(script: String, machine: &Machine) -> Step {
+    let config = home(Agent::Codex, &machine.paths).join("config.toml");
+    let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
+    if machine.shell.kind() == Some(ShellKind::Zsh) {
+        return Step::edit(machine.shell.zshenv(), Edit::block("codex", body));
     }
+    match bash_env_file(&config, &machine.paths.home) {
+        Some(file) if file != Path::new(&script) => {
+            // Most .bashrc files return early in a shell that is not interactive.
+            let text = files::read_lossy(&file).or_log("read BASH_ENV").flatten();
+            let at_top = text.is_some_and(|text| text.contains("return"));
+            let name = "codex".into();
+            Step::edit(
+                file,
+                Edit::Block {
+                    name,
+                    body,
+                    at_top,
+                    moves: at_top,
+                },
+            )
+        }
+        _ => Step::edit(config, Edit::BashEnv { path: script }),
+    }
+}
+
+/// The file that `BASH_ENV` in Codex's config.toml names, if it is always the same one.
+fn bash_env_file(config: &Path, home: &Path) -> Option<PathBuf> {
+    let named = edit::bash_env(&files::read_text(config).or_log("read Codex's config")??)?;
+    for prefix in ["~/", "$HOME/", "${HOME}/"] {
+        if let Some(rest) = named.strip_prefix(prefix) {
+            return Some(home.join(rest));
+        }
+    }
+    Some(PathBuf::from(named)).filter(|file| file.is_absolute())
 }
 
 pub fn hermes(home: &Path, machine: &Machine) -> Vec<Step> {

@@ -1,28 +1,32 @@
 //! One change to the disk: working it out, showing it and making it.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::journal::{Entry, Journal};
-use super::{Want, agents, diff};
+use super::disk::{self, Content, PlannedFiles};
+use super::journal::{Journal, JournalEntry};
+use super::{Want, agents, diff, shown};
+use crate::sys::debug::OrLog;
 use crate::sys::files;
 
-/// The largest file that is edited.
-const LARGEST: u64 = 4 << 20;
+#[derive(PartialEq)]
+pub struct Description {
+    pub heading: String,
+    /// The lines that come and go.
+    pub lines: Vec<String>,
+}
 
 pub struct Change {
-    pub entry: Entry,
+    pub entry: JournalEntry,
     action: Action,
 }
 
 enum Action {
-    /// `None` is no file.
     Write {
-        old: Option<Vec<u8>>,
-        new: Option<Vec<u8>>,
+        old: Content,
+        new: Content,
     },
     Link(PathBuf),
     Unlink,
@@ -36,7 +40,12 @@ enum Action {
 
 impl Change {
     /// What makes `entry` so, if it is not. A `vacated` path is to be moved aside first.
-    pub fn to_do(mut entry: Entry, journal: &Journal, vacated: bool) -> Result<Option<Self>> {
+    pub fn to_do(
+        mut entry: JournalEntry,
+        journal: &Journal,
+        files: &mut PlannedFiles,
+        vacated: bool,
+    ) -> Result<Option<Self>> {
         let action = match entry.want.clone() {
             Want::MovedTo(to) => Action::Move {
                 from: entry.path.clone(),
@@ -49,7 +58,11 @@ impl Change {
             }
             Want::LinkTo(target) => Action::Link(target),
             Want::Edited(edit) => {
-                let old = if vacated { None } else { read(&entry.path)? };
+                let old = if vacated {
+                    None
+                } else {
+                    files.read(&entry.path)?
+                };
                 let new = edit.apply(old.as_deref().unwrap_or_default())?;
                 if old.as_ref() == Some(&new) {
                     return Ok(None);
@@ -61,6 +74,10 @@ impl Change {
                     _ => old.clone(),
                 };
                 entry.remember(original.as_deref(), &new);
+                // A vacated path still leads to the file that is moved aside.
+                if !vacated {
+                    files.plan(&entry.path, Some(new.clone()));
+                }
                 Action::Write {
                     old,
                     new: Some(new),
@@ -70,7 +87,7 @@ impl Change {
         Ok(Some(Self { entry, action }))
     }
 
-    pub fn to_undo(entry: Entry) -> Result<Self> {
+    pub fn to_undo(entry: JournalEntry, files: &mut PlannedFiles) -> Result<Self> {
         let action = match &entry.want {
             _ if agents::is_in_anothers_plugin(&entry.path) => Action::Nothing,
             Want::MovedTo(aside) if aside.symlink_metadata().is_ok() => Action::Move {
@@ -80,12 +97,12 @@ impl Change {
             Want::LinkTo(_) if entry.path.is_symlink() => Action::Unlink,
             Want::MovedTo(_) | Want::LinkTo(_) => Action::Nothing,
             Want::Edited(_) => {
-                let old = read(&entry.path)?;
-                let new = old
-                    .as_deref()
-                    .map(|old| entry.undone(old))
-                    .transpose()?
-                    .flatten();
+                let old = files.read(&entry.path)?;
+                let new = match &old {
+                    Some(old) => entry.undone(old)?,
+                    None => None,
+                };
+                files.plan(&entry.path, new.clone());
                 if old == new {
                     Action::Nothing
                 } else {
@@ -96,35 +113,30 @@ impl Change {
         Ok(Self { entry, action })
     }
 
-    /// A heading, and the lines that come and go. `None` if nothing changes.
-    pub fn describe(&self, show: impl Fn(&Path) -> String) -> Option<(String, Vec<String>)> {
-        let path = show(&self.entry.path);
+    /// `None` if nothing changes.
+    pub fn describe(&self, home: &Path) -> Option<Description> {
+        let path = shown(&self.entry.path, home);
         let is_partial = matches!(&self.entry.want, Want::Edited(edit) if edit.is_partial());
-        Some(match &self.action {
+        let heading = match &self.action {
             Action::Nothing => return None,
-            Action::Link(target) => (format!("Link {path} to {}", show(target)), Vec::new()),
-            Action::Unlink => (format!("Remove {path}"), Vec::new()),
-            Action::Move { from, to } => (
-                format!("Move the original plugin {} to {}", show(from), show(to)),
-                Vec::new(),
-            ),
-            Action::Write { old, new } => {
-                let verb = match (old, new) {
-                    (None, _) => "Create",
-                    (_, None) => "Remove",
-                    _ if is_partial => "Edit",
-                    _ => "Replace",
-                };
-                let [old, new] = [old, new]
-                    .map(|side| String::from_utf8_lossy(side.as_deref().unwrap_or_default()));
-                let lines = if is_partial {
-                    diff::lines(&old, &new)
-                } else {
-                    Vec::new()
-                };
-                (format!("{verb} {path}"), lines)
+            Action::Link(target) => format!("Link {path} to {}", shown(target, home)),
+            Action::Move { from, to } => {
+                let (from, to) = (shown(from, home), shown(to, home));
+                format!("Move the original plugin {from} to {to}")
             }
-        })
+            Action::Write { old: None, .. } => format!("Create {path}"),
+            Action::Write { new: None, .. } | Action::Unlink => format!("Remove {path}"),
+            Action::Write { .. } if is_partial => format!("Edit {path}"),
+            Action::Write { .. } => format!("Replace {path}"),
+        };
+        let lines = match &self.action {
+            Action::Write { old, new } if is_partial => {
+                let [old, new] = [old, new].map(|side| side.as_deref().unwrap_or_default());
+                diff::lines(&files::decode_lossy(old), &files::decode_lossy(new))
+            }
+            _ => Vec::new(),
+        };
+        Some(Description { heading, lines })
     }
 
     /// Whether [`Change::make`] can be expected to work, and to lose nothing.
@@ -132,7 +144,7 @@ impl Change {
         let path = &self.entry.path;
         if let Action::Write { old, .. } = &self.action {
             ensure!(
-                read(path)? == *old,
+                disk::read(path)? == *old,
                 "it has changed meanwhile; run setup again"
             );
             let is_read_only = fs::metadata(path).is_ok_and(|file| file.permissions().readonly());
@@ -157,7 +169,8 @@ impl Change {
                 fs::remove_file(path)?;
                 // Python's cache would keep the plugin's folder from going.
                 if path.ends_with("__init__.py") {
-                    let _ = fs::remove_dir_all(path.with_file_name("__pycache__"));
+                    fs::remove_dir_all(path.with_file_name("__pycache__"))
+                        .or_log("remove Python's cache");
                 }
             }
             Action::Link(target) => {
@@ -167,33 +180,15 @@ impl Change {
                 files::create_link(target, path)?;
             }
             Action::Move { from, to } => {
-                let in_the_way = || {
-                    format!(
-                        "{} is in the way; move it, and run this again",
-                        to.display()
-                    )
-                };
-                ensure!(to.symlink_metadata().is_err(), in_the_way());
+                ensure!(
+                    to.symlink_metadata().is_err(),
+                    "{} is in the way; move it, and run this again",
+                    to.display()
+                );
                 fs::rename(from, to)
                     .with_context(|| format!("could not move {}", from.display()))?;
             }
         }
         Ok(())
     }
-}
-
-fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::metadata(path) {
-        Err(error) if files::is_missing(&error) => return Ok(None),
-        found => ensure!(found?.is_file(), "it is not a regular file; move it aside"),
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(LARGEST + 1)
-        .read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST,
-        "it is larger than 4 MiB; shorten it"
-    );
-    Ok(Some(bytes))
 }

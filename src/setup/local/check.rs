@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use toml_edit::{DocumentMut, Item};
+
 use super::edit::hook_commands;
-use super::plan::shown;
-use super::{Edit, Machine, Part, Step, Want, agents, shell};
+use super::{Edit, Machine, Part, Step, Want, agents, alias, proxy, shown};
 use crate::agent::Agent;
 use crate::config::Settings;
 use crate::setup::Finding;
@@ -21,18 +22,16 @@ pub fn check(settings: &Settings) -> Vec<Finding> {
             )];
         }
     };
-    let mut findings = vec![alias(&machine), proxy(&machine)];
-    let is_found = |agent: &Agent| agents::is_found(*agent, &machine.paths);
-    for agent in Agent::ALL.into_iter().filter(is_found) {
-        if agent != Agent::Hermes {
-            findings.push(with_hooks(agent, &machine));
-            continue;
+    let mut findings = vec![check_alias(&machine), check_proxy(&machine)];
+    for agent in Agent::ALL {
+        if !agents::is_found(agent, &machine.paths) {
+            log::debug!("doctor: {} is not on this machine", agent.title());
+        } else if agent == Agent::Hermes {
+            let homes = agents::hermes_homes(&machine.paths);
+            findings.extend(homes.iter().map(|home| check_hermes(home, &machine)));
+        } else {
+            findings.push(check_hooks(agent, &machine));
         }
-        findings.extend(
-            agents::hermes_homes(&machine.paths)
-                .iter()
-                .map(|home| hermes(home, &machine)),
-        );
     }
     if !settings.enabled {
         findings.push(Finding::note("plugins.yaml has `enabled: false`, so agents get no header and their tools are not recorded"));
@@ -50,9 +49,12 @@ impl Step {
     }
 
     /// Whether the file has our edit, of this version or another.
-    fn is_begun(&self) -> bool {
+    fn has_our_edit(&self) -> bool {
+        let Want::Edited(edit) = &self.want else {
+            return false;
+        };
         let content = self.content();
-        matches!(&self.want, Want::Edited(edit) if edit.revert(&content, b"").map_or(true, |rest| rest != content))
+        !edit.revert(&content, b"").is_ok_and(|rest| rest == content)
     }
 
     /// What is wrong at this step, if anything.
@@ -60,9 +62,8 @@ impl Step {
         let path = shown(&self.path, &machine.paths.home);
         let edit = match &self.want {
             Want::Edited(Edit::Document { .. }) | Want::MovedTo(_) => return None,
-            Want::LinkTo(_) => {
-                return (!self.path.exists()).then(|| format!("{path} points at a missing binary"));
-            }
+            Want::LinkTo(_) if self.path.exists() => return None,
+            Want::LinkTo(_) => return Some(format!("{path} points at a missing binary")),
             Want::Edited(edit) => edit,
         };
         let content = self.content();
@@ -70,19 +71,18 @@ impl Step {
             Ok(applied) => applied,
             Err(error) => return Some(format!("{path} cannot be used: {error:#}")),
         };
-        let missing = self
-            .programs()
-            .into_iter()
-            .find(|program| !Path::new(program).exists());
+        if applied == content {
+            return None;
+        }
+        let programs = self.programs();
+        if let Some(missing) = programs.iter().find(|program| !Path::new(program).exists()) {
+            return Some(format!("{path} points at a missing binary, {missing}"));
+        }
         match edit {
-            _ if applied == content => None,
-            _ if missing.is_some() => {
-                Some(format!("{path} points at a missing binary, {}", missing?))
-            }
             Edit::EnablePlugin => Some(format!("the plugin is not enabled in {path}")),
             Edit::Own { .. } if !self.path.exists() => Some(format!("{path} is missing")),
             Edit::Own { .. } => Some(format!("{path} is outdated")),
-            _ if self.is_begun() => Some(format!("our part of {path} is outdated")),
+            _ if self.has_our_edit() => Some(format!("our part of {path} is outdated")),
             _ => Some(format!("our part of {path} is missing")),
         }
     }
@@ -100,11 +100,10 @@ impl Step {
             _ => Vec::new(),
         };
         let words = lines.iter().filter_map(|line| shlex::split(line)).flatten();
-        let is_ours = |word: &String| {
-            word.starts_with('/')
-                && (word.ends_with("/hermes-ssh") || word.ends_with("/hermes-anchor"))
-        };
-        words.filter(is_ours).collect()
+        words
+            .filter(|word| word.starts_with('/'))
+            .filter(|word| word.ends_with("/hermes-ssh") || word.ends_with("/hermes-anchor"))
+            .collect()
     }
 }
 
@@ -115,27 +114,32 @@ fn verdict(subject: &str, steps: &[Step], machine: &Machine, command: &str) -> F
     }
 }
 
-fn alias(machine: &Machine) -> Finding {
-    let subject = format!("the ssh alias for {}", shell::name());
-    match shell::alias(machine).filter(Step::is_begun) {
-        Some(step) => verdict(&subject, &[step], machine, "hermes-anchor setup"),
-        None => Finding::note(format!(
+fn check_alias(machine: &Machine) -> Finding {
+    let subject = format!("the ssh alias for {}", machine.shell.name);
+    let steps = alias::steps(machine);
+    if !steps.iter().any(Step::has_our_edit) {
+        return Finding::note(format!(
             "{subject} is not set up; `hermes-anchor setup` adds it"
-        )),
+        ));
+    }
+    match verdict(&subject, &steps, machine, "hermes-anchor setup") {
+        Finding::Ok(_) => alias::check_in_shell(&subject, machine),
+        problem => problem,
     }
 }
 
-fn proxy(machine: &Machine) -> Finding {
+fn check_proxy(machine: &Machine) -> Finding {
     let (subject, command) = ("the ProxyCommand", "hermes-anchor setup --proxy");
-    match Some(shell::proxy(machine)).filter(Step::is_begun) {
-        Some(step) => verdict(subject, &[step], machine, command),
-        None => Finding::note(format!(
+    let step = proxy::step(machine);
+    if !step.has_our_edit() {
+        return Finding::note(format!(
             "{subject} is not set up; `{command}` adds it, for programs that run ssh themselves"
-        )),
+        ));
     }
+    verdict(subject, &[step], machine, command)
 }
 
-fn hermes(home: &Path, machine: &Machine) -> Finding {
+fn check_hermes(home: &Path, machine: &Machine) -> Finding {
     let subject = format!("Hermes in {}", shown(home, &machine.paths.home));
     let (plugin, command) = (
         home.join(agents::PLUGIN_FOLDER),
@@ -152,11 +156,11 @@ fn hermes(home: &Path, machine: &Machine) -> Finding {
     }
 }
 
-fn with_hooks(agent: Agent, machine: &Machine) -> Finding {
+fn check_hooks(agent: Agent, machine: &Machine) -> Finding {
     let command = format!("hermes-anchor setup --agent {}", agent.name());
     let mut steps = Part::Agent(agent).steps(machine);
     steps.sort_by_key(|step| !matches!(step.want, Want::Edited(Edit::Hooks { .. })));
-    let hooks = String::from_utf8_lossy(&steps[0].content()).into_owned();
+    let hooks = files::decode_lossy(&steps[0].content()).into_owned();
     if !hooks.contains(&format!(" hook {}", agent.name())) {
         return Finding::note(format!("{} is not set up; run `{command}`", agent.title()));
     }
@@ -169,24 +173,31 @@ fn with_hooks(agent: Agent, machine: &Machine) -> Finding {
 /// Whether the agent's own settings keep it from running the hooks.
 fn switched_off(agent: Agent, hooks: &str, machine: &Machine) -> Option<Finding> {
     if agent == Agent::ClaudeCode {
-        let settings: serde_json::Value =
-            serde_json::from_str(hooks.trim_start_matches('\u{feff}')).ok()?;
-        let problem = Finding::problem(
+        let settings: serde_json::Value = serde_json::from_str(hooks).ok()?;
+        if settings["disableAllHooks"] != true {
+            return None;
+        }
+        return Some(Finding::problem(
             "Claude Code has its hooks turned off",
             "remove \"disableAllHooks\" from its settings.json",
-        );
-        return (settings["disableAllHooks"] == true).then_some(problem);
+        ));
     }
     let config = files::read_text(&agents::home(agent, &machine.paths).join("config.toml"));
-    let config: toml_edit::DocumentMut = config.ok()?.unwrap_or_default().parse().ok()?;
-    let setting = |table: &str, key: &str| config.get(table)?.get(key);
-    if setting("features", "hooks").and_then(toml_edit::Item::as_bool) == Some(false) {
+    let config: DocumentMut = config.ok()?.unwrap_or_default().parse().ok()?;
+    if setting(&config, "features", "hooks").and_then(Item::as_bool) == Some(false) {
         return Some(Finding::problem(
             "Codex has its hooks turned off",
             "remove `hooks = false` from [features] in its config.toml",
         ));
     }
-    let untrusted =
-        Finding::note("Codex is set up, and skips the hooks until you trust them with /hooks");
-    setting("hooks", "state").is_none().then_some(untrusted)
+    if setting(&config, "hooks", "state").is_some() {
+        return None;
+    }
+    Some(Finding::note(
+        "Codex is set up, and skips the hooks until you trust them with /hooks",
+    ))
+}
+
+fn setting<'a>(config: &'a DocumentMut, table: &str, key: &str) -> Option<&'a Item> {
+    config.get(table)?.get(key)
 }

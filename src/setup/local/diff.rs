@@ -1,38 +1,32 @@
 //! The lines that an edit adds and removes.
 
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
 use crate::context::Masked;
 
-/// Each is marked `+` or `-`, with its secrets masked. Our edits leave the other
-/// lines in their order, so each old line is matched with its next occurrence.
+/// Each is marked `+` or `-`, with its secrets masked.
 pub fn lines(old: &str, new: &str) -> Vec<String> {
-    // A comma that JSON gains or loses at the end of a line is no news.
-    let split = |text| {
-        str::lines(text)
-            .map(|line| (line, line.trim_end_matches(',')))
-            .collect::<Vec<_>>()
-    };
-    let (old, new) = (split(old), split(new));
-    let (short, long, [only_short, only_long]) = match old.len() <= new.len() {
-        true => (old, new, ['-', '+']),
-        false => (new, old, ['+', '-']),
-    };
+    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let mut shown = Vec::new();
-    let mut show = |mark: char, line: &str| {
-        let visible = Masked::new(line).replace(|c: char| c.is_control() && c != '\t', " ");
-        shown.push(format!("{mark} {visible}"));
-    };
-    let mut rest = &long[..];
-    for (line, key) in short {
-        match rest.iter().position(|(_, other)| *other == key) {
-            Some(at) => {
-                rest[..at]
-                    .iter()
-                    .for_each(|(line, _)| show(only_long, line));
-                rest = &rest[at + 1..];
-            }
-            None => show(only_short, line),
+    for operation in capture_diff_slices(Algorithm::Myers, &keys(&old), &keys(&new)) {
+        let (tag, removed, added) = operation.as_tag_tuple();
+        if tag != DiffTag::Equal {
+            shown.extend(old[removed].iter().map(|line| marked('-', line)));
+            shown.extend(new[added].iter().map(|line| marked('+', line)));
         }
     }
-    rest.iter().for_each(|(line, _)| show(only_long, line));
     shown
+}
+
+/// A comma that JSON gains or loses at the end of a line is no news.
+fn keys<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    lines
+        .iter()
+        .map(|line| line.trim_end_matches(','))
+        .collect()
+}
+
+fn marked(mark: char, line: &str) -> String {
+    let visible = Masked::new(line).replace(|c: char| c.is_control() && c != '\t', " ");
+    format!("{mark} {visible}")
 }

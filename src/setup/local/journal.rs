@@ -7,15 +7,16 @@ use anyhow::{Context, Result};
 use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Want};
+use super::{Edit, Part, Step, Want};
 use crate::agent;
 use crate::config::Paths;
+use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
     /// In the order in which they were done.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<JournalEntry>,
     /// The folders that `setup` made.
     folders: Vec<PathBuf>,
     #[serde(skip)]
@@ -23,7 +24,7 @@ pub struct Journal {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub part: String,
     pub path: PathBuf,
     pub want: Want,
@@ -33,12 +34,12 @@ pub struct Entry {
     left: Option<String>,
 }
 
-impl Entry {
-    pub fn new(part: &str, path: &Path, want: &Want) -> Self {
+impl JournalEntry {
+    pub fn new(part: Part, step: &Step) -> Self {
         Self {
-            part: part.to_owned(),
-            path: path.to_owned(),
-            want: want.clone(),
+            part: part.name().to_owned(),
+            path: step.path.clone(),
+            want: step.want.clone(),
             original: None,
             left: None,
         }
@@ -63,7 +64,10 @@ impl Entry {
         }
         let reverted = edit.revert(content, original.as_deref().unwrap_or_default())?;
         let was_made_by_us = self.left.is_some() && original.is_none();
-        Ok(Some(reverted).filter(|rest| !(rest.is_empty() && was_made_by_us)))
+        if reverted.is_empty() && was_made_by_us {
+            return Ok(None);
+        }
+        Ok(Some(reverted))
     }
 
     /// Whether the edit shows by itself that it is ours, as on a machine that got
@@ -76,8 +80,11 @@ impl Entry {
     }
 
     fn is_about(&self, other: &Self) -> bool {
-        let is_move = |entry: &Self| matches!(entry.want, Want::MovedTo(_));
-        (&self.part, &self.path, is_move(self)) == (&other.part, &other.path, is_move(other))
+        self.part == other.part && self.path == other.path && self.is_move() == other.is_move()
+    }
+
+    pub fn is_move(&self) -> bool {
+        matches!(self.want, Want::MovedTo(_))
     }
 }
 
@@ -88,22 +95,21 @@ impl Journal {
             Err(error) if files::is_missing(&error) => Ok(Self::default()),
             read => read.and_then(|json| Ok(serde_json::from_slice(&json)?)),
         };
-        let problem = || {
+        let journal = journal.with_context(|| {
             format!(
                 "could not read {}; move it aside to go on without what it remembers",
                 path.display()
             )
-        };
-        let journal = journal.with_context(problem)?;
+        })?;
         Ok(Self { path, ..journal })
     }
 
-    pub fn find(&self, like: &Entry) -> Option<&Entry> {
+    pub fn find(&self, like: &JournalEntry) -> Option<&JournalEntry> {
         self.entries.iter().find(|entry| entry.is_about(like))
     }
 
     /// Notes a change before it is made, and makes the folders that it needs.
-    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+    pub fn add(&mut self, entry: &JournalEntry) -> Result<()> {
         match self.entries.iter_mut().find(|old| old.is_about(entry)) {
             Some(old) => *old = entry.clone(),
             None => self.entries.push(entry.clone()),
@@ -114,16 +120,16 @@ impl Journal {
                 .skip(1)
                 .take_while(|folder| folder.symlink_metadata().is_err());
             self.folders.extend(missing.map(Path::to_owned));
-            files::create_private_dir(path.parent().unwrap_or(path))?;
+            files::create_private_dir(files::folder_of(path))?;
         }
         self.save()
     }
 
     /// Forgets a change that has been undone, and removes the folders that it leaves empty.
-    pub fn forget(&mut self, entry: &Entry) -> Result<()> {
+    pub fn forget(&mut self, entry: &JournalEntry) -> Result<()> {
         self.entries.retain(|old| !old.is_about(entry));
         if self.entries.is_empty() {
-            let _ = fs::remove_file(&self.path);
+            fs::remove_file(&self.path).or_log("remove the journal");
         }
         // The deepest first.
         self.folders.sort_by(|a, b| b.cmp(a));

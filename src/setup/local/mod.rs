@@ -4,25 +4,53 @@
 //! gives the changes to show and make, and also `doctor`'s findings.
 
 mod agents;
+mod alias;
 mod change;
 mod check;
 mod diff;
+mod disk;
 mod edit;
 mod journal;
 mod plan;
+mod proxy;
 mod shell;
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
 use crate::config::Paths;
-use crate::sys;
+use crate::context::text;
+use crate::sys::{self, files};
+pub use change::Description;
 pub use check::check;
 use edit::Edit;
-pub use plan::Plan;
+pub use plan::SetupPlan;
+use shell::UserShell;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Keeps other runs of `setup` waiting until the result is dropped. The lock is on
+/// the home folder, as every file of ours may come and go.
+pub fn lock(paths: &Paths) -> Result<File> {
+    check_home(paths)?;
+    files::create_private_dir(&paths.home)
+        .and_then(|()| files::lock(&paths.home, LOCK_TIMEOUT))
+        .with_context(|| format!("could not lock {}", paths.home.display()))
+}
+
+fn check_home(paths: &Paths) -> Result<()> {
+    ensure!(
+        paths.home.is_absolute(),
+        "could not use {} as the home folder; set HOME to an absolute path",
+        paths.home.display()
+    );
+    Ok(())
+}
 
 /// What can be set up, and undone, on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,15 +69,15 @@ impl Part {
             .collect()
     }
 
-    /// The alias, and the agents that are on this machine.
+    /// The alias, the agents that are on this machine, and a ProxyCommand that is to be kept current.
     pub fn found(paths: &Paths) -> Vec<Self> {
-        let agents = Agent::ALL
-            .into_iter()
-            .filter(|agent| agents::is_found(*agent, paths));
-        [Self::Alias]
-            .into_iter()
-            .chain(agents.map(Self::Agent))
-            .collect()
+        let mut parts = Self::all();
+        parts.retain(|part| match part {
+            Self::Alias => true,
+            Self::Proxy => proxy::is_present(paths),
+            Self::Agent(agent) => agents::is_found(*agent, paths),
+        });
+        parts
     }
 
     /// As the journal has it.
@@ -63,8 +91,8 @@ impl Part {
 
     fn steps(self, machine: &Machine) -> Vec<Step> {
         match self {
-            Self::Alias => shell::alias(machine).into_iter().collect(),
-            Self::Proxy => vec![shell::proxy(machine)],
+            Self::Alias => alias::steps(machine),
+            Self::Proxy => vec![proxy::step(machine)],
             Self::Agent(agent) => agents::steps(agent, machine),
         }
     }
@@ -82,7 +110,7 @@ struct Step {
 enum Want {
     Edited(Edit),
     LinkTo(PathBuf),
-    /// What is there now is another's, and makes way.
+    /// What is there now is another's, and is moved aside.
     MovedTo(PathBuf),
 }
 
@@ -95,6 +123,7 @@ impl Step {
 
 struct Machine {
     paths: Paths,
+    shell: UserShell,
     /// The absolute paths of hermes-ssh and hermes-anchor.
     wrapper: String,
     anchor: String,
@@ -102,50 +131,60 @@ struct Machine {
 
 impl Machine {
     fn find(paths: &Paths) -> Result<Self> {
-        let own = std::env::current_exe().context("could not find this program's file")?;
-        let search_path = sys::env_os("PATH").unwrap_or_default();
-        let program = |name: &str| {
-            let beside = own.with_file_name(name);
-            let real = beside.canonicalize().ok();
-            // A package manager's link outlasts the version that it leads to.
-            let candidates = std::env::split_paths(&search_path).map(|folder| folder.join(name));
-            let mut stable =
-                candidates.filter(|path| path.is_absolute() && !agents::is_our_link(path, paths));
-            let on_path = stable
-                .find(|path| path.exists() && (real.is_none() || path.canonicalize().ok() == real));
-            let path = on_path.or(real.map(|_| beside)).with_context(|| {
-                format!(
-                    "could not find {name} beside {} or on the PATH; install both programs",
-                    own.display()
-                )
-            })?;
-            let text = path
-                .to_str()
-                .filter(|text| !text.contains(|c: char| c.is_control() || "\\!".contains(c)));
-            text.map(str::to_owned).with_context(|| {
-                format!("could not use the path {path:?}; move the programs to a plainer one")
-            })
-        };
-        ensure!(
-            paths.home.is_absolute(),
-            "could not use {} as the home folder; set HOME to an absolute path",
-            paths.home.display()
-        );
+        check_home(paths)?;
         Ok(Self {
             paths: paths.clone(),
-            wrapper: program("hermes-ssh")?,
-            anchor: program("hermes-anchor")?,
+            shell: UserShell::find(&paths.home),
+            wrapper: find_program("hermes-ssh", paths)?,
+            anchor: find_program("hermes-anchor", paths)?,
         })
+    }
+}
+
+/// The absolute path by which start-up files and agents are to call one of our programs.
+fn find_program(name: &str, paths: &Paths) -> Result<String> {
+    let own = std::env::current_exe().context("could not find this program's file")?;
+    let beside = own.with_file_name(name);
+    let real = beside.canonicalize().ok();
+    // A package manager's link outlasts the version that it leads to.
+    let search_path = sys::env_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&search_path)
+        .map(|folder| folder.join(name))
+        .filter(|path| path.is_absolute() && path.exists() && !agents::is_our_link(path, paths))
+        .find(|path| real.is_none() || path.canonicalize().ok() == real);
+    let path = match on_path {
+        Some(path) => path,
+        None if real.is_some() => beside,
+        None => bail!(
+            "could not find {name} beside {} or on the PATH; install both programs",
+            own.display()
+        ),
+    };
+    log::debug!("setup: {name} is {}", path.display());
+    match path.to_str() {
+        Some(text) if !text.contains(|c: char| c.is_control() || "\\!".contains(c)) => {
+            Ok(text.to_owned())
+        }
+        _ => bail!("could not use the path {path:?}; move the programs to a plainer one"),
     }
 }
 
 /// One word for sh, fish and tcsh, which agree only on single quotes.
 fn quote(word: &str) -> String {
-    match word
+    if word
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
     {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+        return word.to_owned();
     }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A path as the user is shown it.
+fn shown(path: &Path, home: &Path) -> String {
+    let short = match path.strip_prefix(home) {
+        Ok(rest) => &Path::new("~").join(rest),
+        Err(_) => path,
+    };
+    text::line(&short.to_string_lossy(), usize::MAX)
 }

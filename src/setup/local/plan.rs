@@ -1,155 +1,199 @@
 //! All the changes of one run. A file that cannot be changed does not hold up the others.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
 
-use super::change::Change;
-use super::journal::{Entry, Journal};
-use super::{Machine, Part, Want, agents, shell};
+use super::change::{Change, Description};
+use super::disk::PlannedFiles;
+use super::journal::{Journal, JournalEntry};
+use super::{Machine, Part, Want, agents, proxy, shown};
 use crate::agent::Agent;
 use crate::config::Paths;
-use crate::context::text;
 use crate::sys;
+use crate::sys::debug::OrLog;
 
-pub struct Plan {
+const PLUGIN_MOVED: &str = "The original context-anchor plugin is moved aside. Its sessions, \
+    missions and facts are still read, and `hermes-anchor setup --undo` brings it back.";
+
+pub struct SetupPlan {
     changes: Vec<Change>,
+    files: PlannedFiles,
     journal: Journal,
     undoes: bool,
     home: PathBuf,
+    /// What the user should know or do afterwards, by the name of its part.
+    notes: Vec<(&'static str, String)>,
+    /// What the user should know before agreeing.
+    pub warnings: Vec<&'static str>,
     /// Each names a file that cannot be changed, with the cause and the cure.
     pub problems: Vec<String>,
-    /// What the user should know or do afterwards.
-    pub notes: Vec<String>,
 }
 
-impl Plan {
+impl SetupPlan {
     fn new(paths: &Paths, undoes: bool) -> Result<Self> {
         Ok(Self {
             changes: Vec::new(),
+            files: PlannedFiles::default(),
             journal: Journal::read(paths)?,
             undoes,
             home: paths.home.clone(),
-            problems: Vec::new(),
             notes: Vec::new(),
+            warnings: Vec::new(),
+            problems: Vec::new(),
         })
     }
 
     pub fn to_set_up(parts: &[Part], paths: &Paths) -> Result<Self> {
         let (mut plan, machine) = (Self::new(paths, false)?, Machine::find(paths)?);
         for part in parts {
-            let (steps, before) = (part.steps(&machine), plan.changes.len());
-            let mut vacated = Vec::new();
-            for step in &steps {
-                let entry = Entry::new(part.name(), &step.path, &step.want);
-                let is_vacated = vacated.iter().any(|folder| step.path.starts_with(folder));
-                match Change::to_do(entry, &plan.journal, is_vacated) {
-                    Ok(change) => plan.changes.extend(change),
-                    Err(error) => plan.report(&step.path, &error),
-                }
-                if matches!(step.want, Want::MovedTo(_)) {
-                    vacated.push(&step.path);
-                    plan.notes.push("The original context-anchor plugin makes way. Its sessions, missions and facts are still read, and `hermes-anchor setup --undo` brings it back.".into());
-                }
-            }
-            if steps.is_empty() {
-                let shell = shell::name();
-                plan.notes.push(format!(
-                    "The shell {shell:?} is not known here. Make `ssh` an alias for {} in it.",
-                    machine.wrapper
-                ));
-            } else if plan.changes.len() > before {
-                plan.notes.extend(next_step(*part));
-            }
+            plan.set_up(*part, &machine);
         }
         Ok(plan)
+    }
+
+    fn set_up(&mut self, part: Part, machine: &Machine) {
+        let steps = part.steps(machine);
+        if steps.is_empty() {
+            let note = format!(
+                "The shell {:?} is not known here. Make `ssh` an alias for {} in it.",
+                machine.shell.name, machine.wrapper
+            );
+            self.notes.push((part.name(), note));
+        }
+        let (changes_before, problems_before) = (self.changes.len(), self.problems.len());
+        let mut moved_aside: Vec<&Path> = Vec::new();
+        for step in &steps {
+            let entry = JournalEntry::new(part, step);
+            let is_vacated = moved_aside.iter().any(|old| step.path.starts_with(old));
+            match Change::to_do(entry, &self.journal, &mut self.files, is_vacated) {
+                Ok(Some(change)) => self.changes.push(change),
+                Ok(None) => log::debug!("setup: {} is up to date", step.path.display()),
+                Err(error) => self.report(&step.path, &error),
+            }
+            if matches!(step.want, Want::MovedTo(_)) {
+                moved_aside.push(&step.path);
+                self.notes.push((part.name(), PLUGIN_MOVED.into()));
+            }
+        }
+        if self.changes.len() == changes_before || self.problems.len() > problems_before {
+            return;
+        }
+        let note = match part {
+            Part::Proxy => return self.warnings.push(proxy::WARNING),
+            Part::Alias => "Open a new shell to get the alias.".into(),
+            Part::Agent(Agent::Codex) => {
+                "Restart Codex and trust the new hooks with /hooks: it skips them until then."
+                    .into()
+            }
+            Part::Agent(agent) => format!("Restart {} to load the change.", agent.title()),
+        };
+        self.notes.push((part.name(), note));
     }
 
     pub fn to_undo(parts: &[Part], paths: &Paths) -> Result<Self> {
         let mut plan = Self::new(paths, true)?;
-        let homes = agents::hermes_homes(paths);
         // The shell and the profile may be others by now, so the journal leads.
         let mut entries = plan.journal.entries.clone();
         entries.retain(|entry| parts.iter().any(|part| part.name() == entry.part));
-        if sys::env_os("HERMES_HOME").is_some() {
-            let is_in_profile = |path: &Path| {
-                path.strip_prefix(&homes[0])
-                    .is_ok_and(|rest| !rest.starts_with("profiles"))
-            };
-            entries
-                .retain(|entry| entry.part != Agent::Hermes.name() || is_in_profile(&entry.path));
-        }
-        // An original plugin returns once ours has gone.
-        entries.sort_by_key(|entry| matches!(entry.want, Want::MovedTo(_)));
+        entries.retain(|entry| !is_in_another_profile(entry, paths));
+        // The latest first, as two may share a file. An original plugin returns once ours has gone.
+        entries.reverse();
+        entries.sort_by_key(JournalEntry::is_move);
         for entry in entries {
             let path = entry.path.clone();
-            match Change::to_undo(entry) {
+            match Change::to_undo(entry, &mut plan.files) {
                 Ok(change) => plan.changes.push(change),
                 Err(error) => plan.report(&path, &error),
             }
         }
-        if let Ok(machine) = Machine::find(paths) {
-            let entries = parts.iter().flat_map(|part| {
-                let steps = part.steps(&machine).into_iter();
-                steps.map(|step| Entry::new(part.name(), &step.path, &step.want))
-            });
-            let unknown = entries
-                .filter(|entry| entry.is_recognisable() && plan.journal.find(entry).is_none());
-            let changes: Vec<_> = unknown.flat_map(Change::to_undo).collect();
-            plan.changes.extend(changes);
+        if let Some(machine) = Machine::find(paths).or_log("look for edits beyond the journal") {
+            for part in parts {
+                plan.undo_unknown_edits(*part, &machine);
+            }
         }
         Ok(plan)
     }
 
-    /// Each change's heading and lines.
-    pub fn describe(&self) -> Vec<(String, Vec<String>)> {
-        let describe = |change: &Change| change.describe(|path| shown(path, &self.home));
-        self.changes.iter().filter_map(describe).collect()
+    /// Takes out edits that the journal lacks, as on a machine that got its files from another.
+    fn undo_unknown_edits(&mut self, part: Part, machine: &Machine) {
+        for step in part.steps(machine) {
+            let entry = JournalEntry::new(part, &step);
+            if entry.is_recognisable() && self.journal.find(&entry).is_none() {
+                let change = Change::to_undo(entry, &mut self.files);
+                self.changes.extend(change.or_log("look for our edit"));
+            }
+        }
     }
 
-    pub fn carry_out(&mut self) {
-        let mut stuck: Vec<PathBuf> = Vec::new();
+    pub fn describe(&self) -> Vec<Description> {
+        let changes = self.changes.iter();
+        changes
+            .filter_map(|change| change.describe(&self.home))
+            .collect()
+    }
+
+    /// Makes the changes. Returns the notes of the parts that succeeded.
+    pub fn carry_out(&mut self) -> Vec<String> {
+        let mut failed: Vec<PathBuf> = Vec::new();
         for change in std::mem::take(&mut self.changes) {
             let path = &change.entry.path;
             // Nothing is written into an original plugin that could not be moved.
-            if stuck.iter().any(|folder| path.starts_with(folder)) {
+            if failed.iter().any(|other| path.starts_with(other)) {
+                self.notes.retain(|(part, _)| *part != change.entry.part);
                 continue;
             }
-            let made = change.check().and_then(|()| match self.undoes {
-                true => change
-                    .make()
-                    .and_then(|()| self.journal.forget(&change.entry)),
-                false => self.journal.add(&change.entry).and_then(|()| change.make()),
-            });
-            if let Err(error) = made {
+            if let Err(error) = self.make(&change) {
                 self.report(path, &error);
-                stuck.push(path.clone());
+                self.notes.retain(|(part, _)| *part != change.entry.part);
+                failed.push(path.clone());
             }
         }
+        self.notes.drain(..).map(|(_, note)| note).collect()
+    }
+
+    fn make(&mut self, change: &Change) -> Result<()> {
+        change.check()?;
+        log::debug!("setup: changing {}", change.entry.path.display());
+        if self.undoes {
+            change.make()?;
+            return self.journal.forget(&change.entry);
+        }
+        let earlier = self.journal.find(&change.entry).cloned();
+        let made = self.journal.add(&change.entry).and_then(|()| change.make());
+        if made.is_err() {
+            let restored = match earlier {
+                Some(earlier) => self.journal.add(&earlier),
+                None => self.journal.forget(&change.entry),
+            };
+            restored.or_log("take a failed change out of the journal");
+        }
+        made
     }
 
     fn report(&mut self, path: &Path, error: &Error) {
-        self.problems.push(format!(
-            "could not change {}: {error:#}",
-            shown(path, &self.home)
-        ));
+        let path = shown(path, &self.home);
+        let kind = error.downcast_ref().map(io::Error::kind);
+        let problem = match kind {
+            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+                format!(
+                    "could not change {path}: the disk is full; free some space, and run this again"
+                )
+            }
+            _ => format!("could not change {path}: {error:#}"),
+        };
+        self.problems.push(problem);
     }
 }
 
-pub fn shown(path: &Path, home: &Path) -> String {
-    let short = path
-        .strip_prefix(home)
-        .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
-    text::line(&short.to_string_lossy(), usize::MAX)
-}
-
-fn next_step(part: Part) -> Option<String> {
-    Some(match part {
-        Part::Proxy => return None,
-        Part::Alias => "Open a new shell to get the alias.".into(),
-        Part::Agent(Agent::Codex) => {
-            "Restart Codex and trust the new hooks with /hooks: it skips them until then.".into()
-        }
-        Part::Agent(agent) => format!("Restart {} to load the change.", agent.title()),
-    })
+/// With `HERMES_HOME` set, only that profile of Hermes's is meant.
+fn is_in_another_profile(entry: &JournalEntry, paths: &Paths) -> bool {
+    if entry.part != Agent::Hermes.name() || sys::env_os("HERMES_HOME").is_none() {
+        return false;
+    }
+    match entry.path.strip_prefix(agents::home(Agent::Hermes, paths)) {
+        Ok(rest) => rest.starts_with("profiles"),
+        Err(_) => true,
+    }
 }

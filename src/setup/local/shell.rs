@@ -1,104 +1,165 @@
-//! The alias in the user's shell, and the ProxyCommand.
+//! The user's shell: which it is, and what it says about itself.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
-use super::{Edit, Machine, Step, quote};
-use crate::config::Paths;
-use crate::ssh::resolve::CLAIMED_VARIABLE;
-use crate::sys;
+use nix::unistd::{User, getuid};
 
-/// The name of the user's shell.
-pub fn name() -> String {
-    let by_account = || {
-        Some(
-            nix::unistd::User::from_uid(nix::unistd::getuid())
-                .ok()??
-                .shell,
-        )
-    };
-    let shell = sys::env_os("SHELL")
-        .map(PathBuf::from)
-        .or_else(by_account)
-        .unwrap_or_default();
-    shell
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+use super::quote;
+use crate::sys::debug::OrLog;
+use crate::sys::{self, files, query};
+
+/// How long a shell may take to start.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Start-up files may print too, so the answer stands between two of these lines.
+const MARK: &str = "hermes-anchor-mark";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShellKind {
+    Bash,
+    Zsh,
+    Ksh,
+    Mksh,
+    Fish,
+    Csh,
 }
 
-pub fn zsh_file(paths: &Paths, name: &str) -> PathBuf {
-    folder("ZDOTDIR", &paths.home).join(name)
+pub struct UserShell {
+    pub name: String,
+    program: PathBuf,
+    home: PathBuf,
+}
+
+impl UserShell {
+    pub fn find(home: &Path) -> Self {
+        let program = sys::env_os("SHELL").map(PathBuf::from);
+        let program = program.or_else(account_shell).unwrap_or_default();
+        let name = program.file_name().unwrap_or_default();
+        Self {
+            name: name.to_string_lossy().into_owned(),
+            program,
+            home: home.to_owned(),
+        }
+    }
+
+    pub fn kind(&self) -> Option<ShellKind> {
+        Some(match self.name.as_str() {
+            "bash" => ShellKind::Bash,
+            "zsh" => ShellKind::Zsh,
+            "ksh" | "ksh93" | "oksh" => ShellKind::Ksh,
+            "mksh" => ShellKind::Mksh,
+            "fish" => ShellKind::Fish,
+            "tcsh" | "csh" => ShellKind::Csh,
+            _ => return None,
+        })
+    }
+
+    /// The file that an interactive shell reads, and a second if a login shell reads another.
+    pub fn start_up_files(&self, kind: ShellKind) -> Vec<PathBuf> {
+        let mut files = match kind {
+            // macOS's terminals start login shells, which do not read .bashrc.
+            ShellKind::Bash if cfg!(target_os = "macos") => {
+                vec![self.first_existing(&[".bash_profile", ".bash_login", ".profile"])]
+            }
+            ShellKind::Bash => vec![self.home.join(".bashrc")],
+            ShellKind::Zsh => self.zsh_files(),
+            ShellKind::Ksh => self.ksh_files(".kshrc"),
+            ShellKind::Mksh => self.ksh_files(".mkshrc"),
+            ShellKind::Fish => {
+                vec![folder("XDG_CONFIG_HOME", &self.home.join(".config")).join("fish/config.fish")]
+            }
+            // A new .tcshrc would hide .cshrc.
+            ShellKind::Csh => vec![self.first_existing(&[".tcshrc", ".cshrc"])],
+        };
+        files.dedup();
+        files
+    }
+
+    fn first_existing(&self, names: &[&str]) -> PathBuf {
+        let found = names.iter().find(|name| self.home.join(name).exists());
+        self.home.join(found.unwrap_or(&names[0]))
+    }
+
+    /// The file that every zsh reads. `-f` stops zsh just before it.
+    pub fn zshenv(&self) -> PathBuf {
+        self.zsh_folder("-fc").join(".zshenv")
+    }
+
+    fn zsh_files(&self) -> Vec<PathBuf> {
+        let folder = self.zsh_folder("-c");
+        let mut files = vec![folder.join(".zshrc")];
+        if mentions(&folder.join(".zprofile"), "ZDOTDIR=") {
+            files.push(self.zsh_folder("-lc").join(".zshrc"));
+        }
+        files
+    }
+
+    /// `ZDOTDIR` need not be exported, so only zsh knows it.
+    fn zsh_folder(&self, flags: &str) -> PathBuf {
+        match self.ask(&[flags], "printf '%s\\n' \"${ZDOTDIR-}\"") {
+            Some(answer) => self.home.join(answer),
+            None => folder("ZDOTDIR", &self.home),
+        }
+    }
+
+    /// `ENV` need not be exported either.
+    fn ksh_files(&self, default: &str) -> Vec<PathBuf> {
+        let mut names = vec![sys::env("ENV")];
+        if names[0].is_none() && mentions(&self.home.join(".profile"), "ENV=") {
+            names.push(self.ask(&["-lc"], "printf '%s\\n' \"${ENV-}\""));
+        }
+        let mut files = Vec::new();
+        for name in names {
+            match name.map(PathBuf::from) {
+                Some(file) if file.starts_with(&self.home) => files.push(file),
+                _ => files.push(self.home.join(default)),
+            }
+        }
+        files
+    }
+
+    /// The alias or function `ssh` in a new interactive shell, and its PATH.
+    pub fn ssh_definition(&self) -> Option<(String, String)> {
+        let posix = "typeset -f ssh; alias ssh".to_owned();
+        let (flags, print): (&[&str], _) = match self.kind()? {
+            ShellKind::Fish => (&["-i", "-c"], "functions ssh".into()),
+            // With `-c` it has no prompt, by which start-up files tell an interactive csh.
+            ShellKind::Csh => {
+                let file = self.start_up_files(ShellKind::Csh).remove(0);
+                let file = quote(&file.to_string_lossy());
+                let read = format!("set prompt = x; source {file} >/dev/null; alias ssh");
+                (&["-f", "-c"], read)
+            }
+            ShellKind::Bash if cfg!(target_os = "macos") => (&["-l", "-i", "-c"], posix),
+            _ => (&["-i", "-c"], posix),
+        };
+        let answer = self.ask(flags, &format!("{print}; echo; echo \"$PATH\""))?;
+        let (definition, search_path) = answer.rsplit_once('\n')?;
+        Some((definition.to_owned(), search_path.to_owned()))
+    }
+
+    /// What `script` prints in a new shell, without the final newline.
+    fn ask(&self, flags: &[&str], script: &str) -> Option<String> {
+        let mut shell = Command::new(&self.program);
+        let script = format!("echo; echo {MARK}; {script}; echo {MARK}");
+        shell.args(flags).arg(script).env("HOME", &self.home);
+        let answer = query::between_marks(shell, &self.home, MARK, TIMEOUT);
+        answer.or_log(&format!("ask {} {}", self.name, flags.join(" ")))
+    }
+}
+
+fn account_shell() -> Option<PathBuf> {
+    Some(User::from_uid(getuid()).or_log("find the account")??.shell)
+}
+
+fn mentions(file: &Path, text: &str) -> bool {
+    let content = files::read_lossy(file).or_log("read a start-up file");
+    content.flatten().is_some_and(|all| all.contains(text))
 }
 
 /// The folder that a variable names, or else `default`.
 pub fn folder(variable: &str, default: &Path) -> PathBuf {
     let named = sys::env_os(variable).and_then(|path| std::path::absolute(path).ok());
     named.unwrap_or_else(|| default.to_owned())
-}
-
-/// `None` for a shell that is not known here. Should hermes-ssh be removed, each
-/// shell goes back to plain ssh.
-pub fn alias(machine: &Machine) -> Option<Step> {
-    let home = &machine.paths.home;
-    let first_of = |names: &[&str]| {
-        let found = names.iter().find(|name| home.join(name).exists());
-        home.join(found.unwrap_or(&names[0]))
-    };
-    let program = quote(&machine.wrapper);
-    let posix = |more: &str| {
-        format!(
-            "if [ -x {program} ]; then\n    alias ssh={}\n{more}fi\n",
-            quote(&program)
-        )
-    };
-    let (path, body) = match name().as_str() {
-        // macOS's terminals start login shells, which do not read .bashrc.
-        "bash" if cfg!(target_os = "macos") => (
-            first_of(&[".bash_profile", ".bash_login", ".profile"]),
-            posix(""),
-        ),
-        "bash" => (home.join(".bashrc"), posix("")),
-        // zsh alone expands an alias before it looks for completions.
-        "zsh" => (
-            zsh_file(&machine.paths, ".zshrc"),
-            posix("    if (( $+functions[compdef] )); then compdef _ssh hermes-ssh=ssh; fi\n"),
-        ),
-        "mksh" => (home.join(".mkshrc"), posix("")),
-        "ksh" | "ksh93" | "oksh" => {
-            let named = sys::env_os("ENV")
-                .map(PathBuf::from)
-                .filter(|file| file.starts_with(home));
-            (named.unwrap_or_else(|| home.join(".kshrc")), posix(""))
-        }
-        // fish's own `alias` would complete as hermes-ssh.
-        "fish" => (
-            folder("XDG_CONFIG_HOME", &home.join(".config")).join("fish/config.fish"),
-            format!(
-                "if status is-interactive; and test -x {program}\n    function ssh\n        {program} $argv\n    end\nend\n"
-            ),
-        ),
-        // A new .tcshrc would hide .cshrc.
-        "tcsh" | "csh" => (
-            first_of(&[".tcshrc", ".cshrc"]),
-            format!("if ( -x {program} ) alias ssh {}\n", quote(&program)),
-        ),
-        _ => return None,
-    };
-    Some(Step::edit(path, Edit::block("alias", body)))
-}
-
-pub fn proxy(machine: &Machine) -> Step {
-    let program = quote(&machine.wrapper).replace('%', "%%");
-    // At the top, as the first value wins. When hermes-ssh asks ssh about the host,
-    // the block does not match, so the host's own bastion shows.
-    let body = format!(
-        "Match originalhost \"*,![!/]*\" !exec \"printenv {CLAIMED_VARIABLE}\"\n    ProxyCommand {program} --proxy %h %p\nMatch all\n"
-    );
-    let edit = Edit::Block {
-        name: "proxy".into(),
-        body,
-        at_top: true,
-    };
-    Step::edit(machine.paths.home.join(".ssh/config"), edit)
 }

@@ -7,6 +7,9 @@ mod hook;
 mod model;
 mod setup;
 mod setup_agents;
+mod setup_files;
+mod setup_proxy;
+mod setup_shells;
 
 use crate::lab::{Lab, Mode, tool};
 

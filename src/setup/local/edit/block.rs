@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 
-use super::BOM;
+use crate::sys::files::split_byte_order_mark;
 
 fn marks(name: &str) -> [String; 2] {
     [
@@ -17,20 +17,15 @@ fn marks(name: &str) -> [String; 2] {
 fn find(content: &[u8], name: &str) -> Result<Option<Range<usize>>> {
     ensure!(!content.contains(&0), "it is not UTF-8; save it as UTF-8");
     let [open, close] = marks(name);
-    let (mut start, mut at) = (
-        None,
-        if content.starts_with(BOM) {
-            BOM.len()
-        } else {
-            0
-        },
-    );
+    let (mut start, mut at) = (None, text_start(content));
     for line in content[at..].split_inclusive(|byte| *byte == b'\n') {
         if line.trim_ascii() == open.as_bytes() {
             start = Some(at);
         }
         at += line.len();
-        if let Some(start) = start.filter(|_| line.trim_ascii() == close.as_bytes()) {
+        if let Some(start) = start
+            && line.trim_ascii() == close.as_bytes()
+        {
             return Ok(Some(start..at));
         }
     }
@@ -42,6 +37,29 @@ fn find(content: &[u8], name: &str) -> Result<Option<Range<usize>>> {
     }
 }
 
+/// Where the text starts, after any byte-order mark.
+fn text_start(content: &[u8]) -> usize {
+    let valid = content
+        .utf8_chunks()
+        .next()
+        .map_or("", |chunk| chunk.valid());
+    split_byte_order_mark(valid).0.len()
+}
+
+/// The first place for a line of ours: a script's `#!` line has to stay first.
+fn top(content: &[u8]) -> usize {
+    match content.iter().position(|byte| *byte == b'\n') {
+        Some(end) if content.starts_with(b"#!") => end + 1,
+        _ => text_start(content),
+    }
+}
+
+/// What follows the block, if there is one.
+pub fn after<'a>(content: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let block = find(content, name).ok()??;
+    Some(&content[block.end..])
+}
+
 /// Adds the block, or brings it up to date where it is. Its lines end in LF whatever
 /// the file's do: a shell would take a CR as part of the last word.
 pub fn put(content: &[u8], name: &str, body: &str, at_top: bool) -> Result<Vec<u8>> {
@@ -49,8 +67,7 @@ pub fn put(content: &[u8], name: &str, body: &str, at_top: bool) -> Result<Vec<u
     let mut block = format!("{open}\n{body}{close}\n");
     let place = match find(content, name)? {
         Some(old) => old,
-        None if at_top && content.starts_with(BOM) => BOM.len()..BOM.len(),
-        None if at_top => 0..0,
+        None if at_top => top(content)..top(content),
         None => {
             if lacks_final_newline(content) {
                 block.insert(0, '\n');

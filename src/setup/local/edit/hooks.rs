@@ -1,9 +1,9 @@
 //! Our entries among the hooks of Claude Code's settings.json and Codex's hooks.json.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::json::Container;
+use super::json;
 use crate::agent::{Agent, TIME_LIMIT};
 
 /// Each event that the agent has and we need, with the tools that it is for.
@@ -26,27 +26,22 @@ fn parse(text: &str) -> Result<Value> {
 }
 
 /// One of our hooks in the file.
-struct Place {
+struct HookPlace {
     event: String,
     group: usize,
     hook: usize,
     command: String,
 }
 
-fn ours(settings: &Value, agent: &str) -> Vec<Place> {
-    fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
-        list.as_array().into_iter().flatten().enumerate()
-    }
+fn ours(settings: &Value, agent: &str) -> Vec<HookPlace> {
     let mut places = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         for (group, hooks) in items(groups) {
             for (hook, entry) in items(&hooks["hooks"]) {
                 let command = entry["command"].as_str().unwrap_or_default().to_owned();
-                let words = shlex::split(&command).unwrap_or_default();
-                if matches!(&words[..], [program, verb, name, ..] if program.ends_with("hermes-anchor") && verb == "hook" && name == agent)
-                {
+                if is_our_command(&command, agent) {
                     let event = event.clone();
-                    places.push(Place {
+                    places.push(HookPlace {
                         event,
                         group,
                         hook,
@@ -59,6 +54,19 @@ fn ours(settings: &Value, agent: &str) -> Vec<Place> {
     places
 }
 
+fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
+    list.as_array().into_iter().flatten().enumerate()
+}
+
+fn is_our_command(command: &str, agent: &str) -> bool {
+    match &shlex::split(command).unwrap_or_default()[..] {
+        [program, verb, name, ..] => {
+            program.ends_with("hermes-anchor") && verb == "hook" && name == agent
+        }
+        _ => false,
+    }
+}
+
 /// The commands of our hooks in a file.
 pub fn commands(text: &str, agent: &str) -> Result<Vec<String>> {
     Ok(ours(&parse(text)?, agent)
@@ -69,9 +77,8 @@ pub fn commands(text: &str, agent: &str) -> Result<Vec<String>> {
 
 pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
     let present = ours(&parse(original)?, agent);
-    let is_there = |event| present.iter().any(|place| place.event == event);
     if present.iter().all(|place| place.command == command)
-        && events(agent).all(|(event, _)| is_there(event))
+        && events(agent).all(|(event, _)| present.iter().any(|place| place.event == event))
     {
         return Ok(original.to_owned());
     }
@@ -92,13 +99,9 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
             (None, _) if settings.is_object() => (vec![], Some("hooks"), json!({event: [group]})),
             (Some(Value::Object(_)), None) => (vec!["hooks"], Some(event), json!([group])),
             (_, Some(Value::Array(_))) => (vec!["hooks", event], None, group),
-            _ => {
-                return Err(anyhow!(
-                    "\"hooks\" in it is not an object of lists; mend it"
-                ));
-            }
+            _ => bail!("\"hooks\" in it is not an object of lists; mend it"),
         };
-        container(&text, &path)?.push(&mut text, key, &value);
+        text = json::push(&text, &path, key, &value)?;
     }
     Ok(text)
 }
@@ -111,10 +114,9 @@ pub fn remove(text: &str, agent: &str, original: &str) -> Result<String> {
         let (group, hook) = (place.group.to_string(), place.hook.to_string());
         let settings = parse(&text)?;
         let (events, groups) = (&settings["hooks"], &settings["hooks"][&place.event]);
-        let is_last = |list: &Value| list.as_array().is_some_and(|list| list.len() == 1);
-        let (path, name) = if !is_last(&groups[place.group]["hooks"]) {
+        let (path, name) = if !has_one_item(&groups[place.group]["hooks"]) {
             (vec!["hooks", &place.event, &group, "hooks"], hook.as_str())
-        } else if !is_last(groups) || !original["hooks"][&place.event].is_null() {
+        } else if !has_one_item(groups) || !original["hooks"][&place.event].is_null() {
             (vec!["hooks", &place.event], group.as_str())
         } else if events.as_object().is_some_and(|all| all.len() > 1)
             || !original["hooks"].is_null()
@@ -123,11 +125,11 @@ pub fn remove(text: &str, agent: &str, original: &str) -> Result<String> {
         } else {
             (vec![], "hooks")
         };
-        container(&text, &path)?.remove(&mut text, name);
+        text = json::remove(&text, &path, name)?;
     }
     Ok(text)
 }
 
-fn container(text: &str, path: &[&str]) -> Result<Container> {
-    Container::at(text, path).context("its JSON is laid out in an unknown way; reformat it")
+fn has_one_item(list: &Value) -> bool {
+    list.as_array().is_some_and(|list| list.len() == 1)
 }

@@ -1,120 +1,110 @@
 //! Adds to and removes from JSON text in place, so that the user's layout stays.
+//!
+//! jsonc-parser says where each value is. Its own editor would spread a one-line
+//! object over several lines, which undoing could not take back.
 
 use std::ops::Range;
 
+use anyhow::{Context, Result};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{ast, parse_to_ast};
 use serde::Serialize;
-use serde::de::IgnoredAny;
 use serde_json::ser::PrettyFormatter;
-use serde_json::{Deserializer, Serializer, Value};
+use serde_json::{Serializer, Value};
 
-/// An object or an array in valid JSON text.
-pub struct Container {
-    /// Between its brackets.
-    inside: Range<usize>,
-    items: Vec<Item>,
+const UNKNOWN_LAYOUT: &str = "its JSON is laid out in an unknown way; reformat it";
+
+/// Adds `value` to the array at `path`, or under `key` to the object there.
+pub fn push(text: &str, path: &[&str], key: Option<&str>, value: &Value) -> Result<String> {
+    let container = Container::at(text, path)?;
+    let unit = match text.lines().nth(1).map(indent) {
+        None | Some("") => "  ",
+        Some(unit) => unit,
+    };
+    let line = text[..container.inside.start].rsplit('\n').next();
+    let outer = indent(line.unwrap_or_default());
+    let mut pretty = Vec::new();
+    let formatter = PrettyFormatter::with_indent(unit.as_bytes());
+    value.serialize(&mut Serializer::with_formatter(&mut pretty, formatter))?;
+    let key = key.map(|key| format!("{}: ", Value::from(key)));
+    let item = format!(
+        "\n{}{}",
+        key.unwrap_or_default(),
+        String::from_utf8(pretty)?
+    );
+    let item = item.replace('\n', &format!("\n{outer}{unit}"));
+    let mut text = text.to_owned();
+    match container.items.last() {
+        Some(last) => text.insert_str(last.range.end, &format!(",{item}")),
+        None => text.replace_range(container.inside, &format!("{item}\n{outer}")),
+    }
+    Ok(text)
 }
 
-struct Item {
+/// Removes the key or index `name` from the object or array at `path`.
+pub fn remove(text: &str, path: &[&str], name: &str) -> Result<String> {
+    let Container { inside, items } = Container::at(text, path)?;
+    let index = items.iter().rposition(|item| item.name == name);
+    let range = match index.context(UNKNOWN_LAYOUT)? {
+        _ if items.len() == 1 => inside,
+        0 => items[0].range.start..items[1].range.start,
+        index => items[index - 1].range.end..items[index].range.end,
+    };
+    Ok([&text[..range.start], &text[range.end..]].concat())
+}
+
+/// An object or an array.
+struct Container {
+    /// Between its brackets.
+    inside: Range<usize>,
+    items: Vec<Member>,
+}
+
+struct Member {
     /// The key, or in an array the index.
     name: String,
-    start: usize,
-    value: Range<usize>,
+    range: Range<usize>,
 }
 
 impl Container {
-    /// The one that `path` leads to.
-    pub fn at(text: &str, path: &[&str]) -> Option<Self> {
-        let root = Self::read(text, skip(text, 0, ""))?;
-        path.iter().try_fold(root, |container, name| {
-            Self::read(text, container.items[container.position(name)?].value.start)
-        })
-    }
-
-    fn read(text: &str, open: usize) -> Option<Self> {
-        let is_object = *text
-            .as_bytes()
-            .get(open)
-            .filter(|byte| b"{[".contains(byte))?
-            == b'{';
-        let (mut items, mut at) = (Vec::new(), skip(text, open + 1, ""));
-        while !text[at..].starts_with(['}', ']']) {
-            let (start, mut name) = (at, items.len().to_string());
-            if is_object {
-                let end = value_end(text, at)?;
-                name = serde_json::from_str(&text[at..end]).ok()?;
-                at = skip(text, end, ":");
-            }
-            let value = at..value_end(text, at)?;
-            at = skip(text, value.end, ",");
-            items.push(Item { name, start, value });
+    fn at(text: &str, path: &[&str]) -> Result<Self> {
+        let root = parse_to_ast(text, &Default::default(), &Default::default())?.value;
+        let mut value = root.as_ref().context(UNKNOWN_LAYOUT)?;
+        for name in path {
+            value = child(value, name).context(UNKNOWN_LAYOUT)?;
         }
-        Some(Self {
-            inside: open + 1..at,
-            items,
-        })
-    }
-
-    /// Of two equal keys, the last counts.
-    fn position(&self, name: &str) -> Option<usize> {
-        self.items.iter().rposition(|item| item.name == name)
-    }
-
-    pub fn push(&self, text: &mut String, key: Option<&str>, value: &Value) {
-        let unit = text
-            .lines()
-            .nth(1)
-            .map(indent)
-            .filter(|unit| !unit.is_empty())
-            .unwrap_or("  ");
-        let outer = indent(
-            text[..self.inside.start]
-                .rsplit('\n')
-                .next()
-                .unwrap_or_default(),
-        );
-        let mut pretty = Vec::new();
-        let formatter = PrettyFormatter::with_indent(unit.as_bytes());
-        let _ = value.serialize(&mut Serializer::with_formatter(&mut pretty, formatter));
-        let key = key
-            .map(|key| format!("{}: ", Value::from(key)))
-            .unwrap_or_default();
-        let item = format!("\n{key}{}", String::from_utf8_lossy(&pretty));
-        let item = item.replace('\n', &format!("\n{outer}{unit}"));
-        match self.items.last() {
-            Some(last) => text.insert_str(last.value.end, &format!(",{item}")),
-            None => {
-                let filled = format!("{item}\n{outer}");
-                text.replace_range(self.inside.clone(), &filled);
-            }
+        let mut items = Vec::new();
+        for property in value
+            .as_object()
+            .iter()
+            .flat_map(|object| &object.properties)
+        {
+            let name = property.name.as_str().to_owned();
+            let range = property.range.start..property.range.end;
+            items.push(Member { name, range });
         }
+        for element in value.as_array().iter().flat_map(|array| &array.elements) {
+            let (name, range) = (items.len().to_string(), element.start()..element.end());
+            items.push(Member { name, range });
+        }
+        let inside = value.start() + 1..value.end() - 1;
+        Ok(Self { inside, items })
     }
+}
 
-    pub fn remove(&self, text: &mut String, name: &str) {
-        let Some(index) = self.position(name) else {
-            return;
-        };
-        let range = match (index, &self.items[..]) {
-            (_, [_]) => self.inside.clone(),
-            (0, items) => items[0].start..items[1].start,
-            (_, items) => items[index - 1].value.end..items[index].value.end,
-        };
-        text.replace_range(range, "");
+/// Of two equal keys, the last counts.
+fn child<'a>(container: &'a ast::Value<'a>, name: &str) -> Option<&'a ast::Value<'a>> {
+    if let Some(array) = container.as_array() {
+        return array.elements.get(name.parse::<usize>().ok()?);
     }
+    let mut properties = container.as_object()?.properties.iter();
+    Some(
+        &properties
+            .rfind(|property| property.name.as_str() == name)?
+            .value,
+    )
 }
 
 fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
-}
-
-/// The next place that is neither space nor one of `separators`.
-fn skip(text: &str, at: usize, separators: &str) -> usize {
-    let rest =
-        text[at..].trim_start_matches(|c: char| c.is_ascii_whitespace() || separators.contains(c));
-    text.len() - rest.len()
-}
-
-fn value_end(text: &str, start: usize) -> Option<usize> {
-    let mut values = Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    Some(start + values.byte_offset())
 }

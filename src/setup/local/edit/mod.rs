@@ -11,10 +11,11 @@ mod toml;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+pub use block::after as after_block;
 pub use hooks::commands as hook_commands;
 pub use toml::bash_env;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+use crate::sys::files::{decode_lossy, split_byte_order_mark};
 
 /// The journal stores these, without what only applying needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub enum Edit {
         #[serde(skip)]
         body: String,
         at_top: bool,
+        /// Whether a block that is elsewhere in the file is moved to its place.
+        #[serde(skip)]
+        moves: bool,
     },
     /// Our hooks, in Claude Code's or Codex's JSON.
     Hooks {
@@ -51,11 +55,20 @@ pub enum Edit {
 
 impl Edit {
     pub fn block(name: &str, body: String) -> Self {
-        let name = name.to_owned();
         Self::Block {
-            name,
+            name: name.to_owned(),
             body,
             at_top: false,
+            moves: false,
+        }
+    }
+
+    pub fn top_block(name: &str, body: String) -> Self {
+        Self::Block {
+            name: name.to_owned(),
+            body,
+            at_top: true,
+            moves: false,
         }
     }
 
@@ -70,7 +83,15 @@ impl Edit {
 
     pub fn apply(&self, content: &[u8]) -> Result<Vec<u8>> {
         match self {
-            Self::Block { name, body, at_top } => block::put(content, name, body, *at_top),
+            Self::Block {
+                name,
+                body,
+                at_top,
+                moves: true,
+            } => block::put(&block::remove(content, name, b"")?, name, body, *at_top),
+            Self::Block {
+                name, body, at_top, ..
+            } => block::put(content, name, body, *at_top),
             Self::Hooks { agent, command } => {
                 as_text(content, |text| hooks::add(text, agent, command))
             }
@@ -82,7 +103,7 @@ impl Edit {
 
     /// Takes the edit out of a file that has changed since. `original` is the file as it was before.
     pub fn revert(&self, content: &[u8], original: &[u8]) -> Result<Vec<u8>> {
-        let before = String::from_utf8_lossy(original.strip_prefix(BOM).unwrap_or(original));
+        let before = decode_lossy(original);
         match self {
             Self::Block { name, .. } => block::remove(content, name, original),
             Self::Hooks { agent, .. } => {
@@ -98,14 +119,13 @@ impl Edit {
 
 /// Lets `edit` work on plain text, and keeps a byte-order mark and CRLF.
 fn as_text(content: &[u8], edit: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
-    let body = content.strip_prefix(BOM).unwrap_or(content);
-    let text = str::from_utf8(body)
-        .ok()
-        .context("it is not UTF-8; save it as UTF-8")?;
-    let edited =
-        match text.contains('\n') && text.matches('\n').count() == text.matches("\r\n").count() {
-            true => edit(&text.replace("\r\n", "\n"))?.replace('\n', "\r\n"),
-            false => edit(text)?,
-        };
-    Ok([&content[..content.len() - body.len()], edited.as_bytes()].concat())
+    let text = str::from_utf8(content).ok();
+    let (mark, text) = split_byte_order_mark(text.context("it is not UTF-8; save it as UTF-8")?);
+    let is_crlf = text.contains('\n') && text.matches('\n').count() == text.matches("\r\n").count();
+    let edited = if is_crlf {
+        edit(&text.replace("\r\n", "\n"))?.replace('\n', "\r\n")
+    } else {
+        edit(text)?
+    };
+    Ok(format!("{mark}{edited}").into_bytes())
 }

@@ -12,8 +12,7 @@ const PLUGINS: &str = "plugins";
 const LISTS: [&str; 2] = ["enabled", "disabled"];
 
 fn parse(text: &str) -> Result<Value> {
-    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
-    if text.lines().all(is_blank) {
+    if text.lines().all(|line| code(line.trim()).is_empty()) {
         return Ok(json!({}));
     }
     // The library's own message quotes the file, which may hold a key.
@@ -66,14 +65,16 @@ fn set(text: &str, list: &str, listed: bool, kept: &Value) -> Result<String> {
         by_hand
     );
     names.retain(|name| name != NAME);
-    names.extend(listed.then(|| json!(NAME)));
+    if listed {
+        names.push(json!(NAME));
+    }
     plugins.insert(list.into(), names.clone().into());
     if names.is_empty() && kept[PLUGINS].get(list).is_none() {
         plugins.shift_remove(list);
     }
     let is_gone = plugins.is_empty() && kept.get(PLUGINS).is_none();
     config[PLUGINS] = plugins.into();
-    if let Some(config) = config.as_object_mut().filter(|_| is_gone) {
+    if is_gone && let Some(config) = config.as_object_mut() {
         config.shift_remove(PLUGINS);
     }
 
@@ -119,10 +120,10 @@ impl Lines {
                     .insert(entry.end, format!("{}- {NAME}", " ".repeat(depth)));
             }
             Some(_) if !self.has_value(entry.start) && names.get(0).is_some() => {
-                let is_ours =
-                    |at: &usize| code(&self.0[*at]).trim_matches([' ', '-', '"', '\'']) == NAME;
-                for at in items.rev().filter(is_ours).collect::<Vec<_>>() {
-                    self.0.remove(at);
+                for at in items.rev() {
+                    if code(&self.0[at]).trim_matches([' ', '-', '"', '\'']) == NAME {
+                        self.0.remove(at);
+                    }
                 }
             }
             _ => self.replace(entry, list, names),
@@ -133,15 +134,9 @@ impl Lines {
     fn entry(&self, mapping: Range<usize>, key: &str) -> Option<Range<usize>> {
         let depth = self.depth(mapping.clone())?;
         let mut filled = mapping.filter(|at| !code(&self.0[*at]).is_empty());
-        let is_key = |line: &str| {
-            line.split_once(':')
-                .is_some_and(|(name, _)| name.trim_matches([' ', '"', '\'']) == key)
-        };
-        let start = filled.find(|at| indent(&self.0[*at]) == depth && is_key(&self.0[*at]))?;
-        // A list's dashes may stand level with its key.
-        let belongs =
-            |line: &str| indent(line) > depth || line.trim_start().starts_with(['-', ']', '}']);
-        let last = filled.take_while(|at| belongs(&self.0[*at])).last();
+        let start =
+            filled.find(|at| indent(&self.0[*at]) == depth && has_key(&self.0[*at], key))?;
+        let last = filled.take_while(|at| is_below(&self.0[*at], depth)).last();
         Some(start..last.unwrap_or(start) + 1)
     }
 
@@ -161,24 +156,16 @@ impl Lines {
     fn replace(&mut self, entry: Range<usize>, key: &str, value: &Value) {
         let first = &self.0[entry.start];
         let (pad, comment) = (&first[..indent(first)], &first[code(first).len()..]);
-        let line = (!value.is_null()).then(|| format!("{pad}{key}: {}{comment}", flow(value)));
-        self.0.splice(entry, line);
+        let line = format!("{pad}{key}: {}{comment}", flow(value));
+        self.0.drain(entry.clone());
+        if !value.is_null() {
+            self.0.insert(entry.start, line);
+        }
     }
 }
 
 /// YAML's one-line style, with quotes only where they may be needed.
 fn flow(value: &Value) -> String {
-    let word = |text: &str| match parse(text) {
-        Ok(plain)
-            if plain == text
-                && text
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "-_/".contains(c)) =>
-        {
-            text.to_owned()
-        }
-        _ => json!(text).to_string(),
-    };
     match value {
         Value::String(text) => word(text),
         Value::Array(items) => format!(
@@ -193,6 +180,26 @@ fn flow(value: &Value) -> String {
         }
         other => other.to_string(),
     }
+}
+
+fn word(text: &str) -> String {
+    let is_simple = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_/".contains(c));
+    if is_simple && parse(text).is_ok_and(|bare| bare == text) {
+        return text.to_owned();
+    }
+    json!(text).to_string()
+}
+
+fn has_key(line: &str, key: &str) -> bool {
+    line.split_once(':')
+        .is_some_and(|(name, _)| name.trim_matches([' ', '"', '\'']) == key)
+}
+
+/// Whether a line belongs to a key at `depth`. A list's dashes may stand level with its key.
+fn is_below(line: &str, depth: usize) -> bool {
+    indent(line) > depth || line.trim_start().starts_with(['-', ']', '}'])
 }
 
 fn indent(line: &str) -> usize {

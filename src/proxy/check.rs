@@ -1,0 +1,68 @@
+//! `hermes-ssh --proxy-check HOST`: the `Match exec` of the block from `setup --proxy`.
+//! Where it fails, ssh connects as if the block were not there.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+
+use super::caller::ParentSsh;
+use crate::command::ssh_args::CommandLine;
+use crate::ssh::config_text;
+use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
+use crate::sys;
+
+pub const FLAG: &str = "--proxy-check";
+const KEYWORD: &str = "canonicalizehostname";
+
+pub fn main(args: &[OsString]) -> ExitCode {
+    let host = args.get(1).cloned().unwrap_or_default();
+    match check(&host.to_string_lossy()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(reason) => {
+            log::debug!("the ProxyCommand is left out, because {reason:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `host` is the name that ssh has so far. Fails with words that follow "because".
+fn check(host: &str) -> Result<()> {
+    // Our own ssh must find the host's own bastion.
+    ensure!(
+        sys::env_os(CLAIMED_VARIABLE).is_none(),
+        "hermes-ssh already has this connection"
+    );
+    let ParentSsh { client, args, .. } =
+        ParentSsh::of_this_process().context("only OpenSSH on Linux can be given context")?;
+    if !may_canonicalise(&args) {
+        return Ok(());
+    }
+    // ssh completes no name under a ProxyCommand. Left alone, it completes the name and
+    // reads its config a second time, which brings it here again.
+    let completed = Resolved::ask(client.command(), &args).context("ssh -G failed")?;
+    if completed.get(KEYWORD) != Some("true") || completed.host_name().eq_ignore_ascii_case(host) {
+        return Ok(());
+    }
+    let args = [&["-oCanonicalizeHostname=no".into()], &args[..]].concat();
+    let as_typed = Resolved::ask(client.command(), &args).context("ssh -G failed")?;
+    ensure!(
+        as_typed.host_name() == completed.host_name(),
+        "ssh has yet to complete the host's name"
+    );
+    Ok(())
+}
+
+/// A look at the text, which spares most connections an `ssh -G`.
+fn may_canonicalise(args: &[OsString]) -> bool {
+    let line = CommandLine::parse(args);
+    if line.option(KEYWORD).is_some() {
+        return true;
+    }
+    let config = String::new();
+    let files = Resolved { line, config }.config_files();
+    // A pipe can be read only once, and ssh is reading it.
+    let files = files.iter().filter(|file| file.is_file());
+    let mut lines = files.flat_map(|file| config_text::read(file));
+    lines.any(|(keyword, _)| keyword == KEYWORD)
+}

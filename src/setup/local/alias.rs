@@ -1,0 +1,126 @@
+//! Makes `ssh` reach hermes-ssh in the user's interactive shell.
+//!
+//! An alias or function of the user's own under that name stays as it is. A link named
+//! `ssh` then goes first on the PATH, where whatever it runs will find it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::bytes::Regex;
+
+use super::shell::ShellKind;
+use super::{Edit, Machine, Step, Want, edit, quote};
+use crate::agent;
+use crate::setup::Finding;
+
+const BLOCK: &str = "alias";
+
+fn link_folder(machine: &Machine) -> PathBuf {
+    agent::data_folder(&machine.paths).join("shell/bin")
+}
+
+/// None for a shell that is not known here.
+pub fn steps(machine: &Machine) -> Vec<Step> {
+    let Some(kind) = machine.shell.kind() else {
+        return Vec::new();
+    };
+    let mut steps = Vec::new();
+    for file in machine.shell.start_up_files(kind) {
+        let edit = Edit::Block {
+            name: BLOCK.into(),
+            body: body(kind, machine),
+            at_top: false,
+            moves: defines_ssh_after_block(&file),
+        };
+        steps.push(Step::edit(file, edit));
+    }
+    steps.push(Step {
+        path: link_folder(machine).join("ssh"),
+        want: Want::LinkTo(machine.wrapper.clone().into()),
+    });
+    steps
+}
+
+/// Should hermes-ssh be removed, each shell goes back to plain ssh.
+fn body(kind: ShellKind, machine: &Machine) -> String {
+    let program = quote(&machine.wrapper);
+    let alias = quote(&program);
+    let bin = quote(&link_folder(machine).to_string_lossy());
+    match kind {
+        // fish's own `alias` would complete as hermes-ssh.
+        ShellKind::Fish => format!(
+            "\
+if status is-interactive; and test -x {program}
+    if not functions -q ssh
+        function ssh
+            {program} $argv
+        end
+    else if not functions ssh | string match -q '*hermes-ssh*'
+        test \"$PATH[1]\" = {bin}; or set -gx PATH {bin} $PATH
+    end
+end
+"
+        ),
+        ShellKind::Csh => format!(
+            "\
+if ( -x {program} ) then
+    if ( \"`alias ssh`\" == '' ) alias ssh {alias}
+    if ( $?prompt && \"`alias ssh`\" !~ *hermes-ssh* ) set path = ( {bin} $path:q )
+endif
+"
+        ),
+        _ => {
+            // zsh alone expands an alias before it looks for completions.
+            let completion = if kind == ShellKind::Zsh {
+                "    if (( $+functions[compdef] )); then compdef _ssh hermes-ssh=ssh; fi\n"
+            } else {
+                ""
+            };
+            format!(
+                "\
+if [ -x {program} ] && ! {{ typeset -f ssh || alias ssh; }} >/dev/null 2>&1; then
+    alias ssh={alias}
+{completion}elif [ -x {program} ]; then # your own ssh stays, and finds hermes-ssh on the PATH
+    case $-:$(alias ssh 2>/dev/null) in
+    *hermes-ssh*) ;;
+    *i*:*) PATH={bin}:${{PATH#{bin}:}} ;;
+    esac
+fi
+"
+            )
+        }
+    }
+}
+
+/// The block has to come after the user's own definition, to see it.
+fn defines_ssh_after_block(file: &Path) -> bool {
+    let content = fs::read(file).unwrap_or_default();
+    let definition = Regex::new(r"(?m)^[ \t]*((alias|function) +ssh[\s=({]|ssh *\(\))").unwrap();
+    edit::after_block(&content, BLOCK).is_some_and(|rest| definition.is_match(rest))
+}
+
+/// Starts the user's shell, and sees what `ssh` is there.
+pub fn check_in_shell(subject: &str, machine: &Machine) -> Finding {
+    let Some((definition, search_path)) = machine.shell.ssh_definition() else {
+        return Finding::note(format!(
+            "{subject} is set up, but a new shell did not say what `ssh` is there"
+        ));
+    };
+    let has_link = std::env::split_paths(&search_path).any(|folder| folder == link_folder(machine));
+    if definition.contains("hermes-ssh") {
+        Finding::ok(format!("{subject} is set up"))
+    } else if has_link && definition.contains("bin/ssh") {
+        Finding::note(
+            "your own alias or function `ssh` names ssh by its path, so it bypasses hermes-ssh; write just `ssh` or `command ssh` there",
+        )
+    } else if has_link {
+        Finding::ok(format!(
+            "{subject} is set up: your own `ssh` finds hermes-ssh on the PATH"
+        ))
+    } else {
+        Finding::problem(
+            format!("{subject} is in its file, but a new shell does not get it"),
+            "see that the shell reaches those lines, and that nothing later sets `ssh` or drops our folder from the PATH",
+        )
+    }
+}

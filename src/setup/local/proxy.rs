@@ -1,0 +1,40 @@
+//! The ProxyCommand in `~/.ssh/config`.
+
+use std::path::PathBuf;
+
+use super::{Edit, Machine, Step, edit, quote};
+use crate::config::Paths;
+
+const BLOCK: &str = "proxy";
+
+/// An `Include` could hide the block from them. But ssh refuses an included file of
+/// another user's, so `sudo ssh -F ~/.ssh/config` could then fail.
+pub const WARNING: &str = "Note: some programs written in Go read ~/.ssh/config themselves, \
+    and refuse or ignore the whole file if it has a Match line. \
+    `hermes-anchor setup --undo --proxy` takes the lines out again.";
+
+fn file(paths: &Paths) -> PathBuf {
+    paths.home.join(".ssh/config")
+}
+
+pub fn is_present(paths: &Paths) -> bool {
+    let content = std::fs::read(file(paths)).unwrap_or_default();
+    edit::after_block(&content, BLOCK).is_some()
+}
+
+/// The block goes at the top, as the first value wins. It applies only if ssh can run
+/// hermes-ssh through `$SHELL`, as it must for a ProxyCommand, and hermes-ssh agrees.
+pub fn step(machine: &Machine) -> Step {
+    let path = machine.wrapper.replace('%', "%%");
+    let program = quote(&path);
+    // Releases of ssh differ in how to escape a quote within `exec`, so a wildcard stands in.
+    let pieces: Vec<_> = path.split(['\'', '"']).map(quote).collect();
+    let pattern = pieces.join("?");
+    // That `originalhost` matches every host in OpenSSH, and none in Paramiko.
+    let body = format!(
+        "Match originalhost \"*,![!/]*\" exec \"test -x {pattern} && exec {pattern} --proxy-check '%h'\"\n    \
+         ProxyCommand {program} --proxy %h %p\n\
+         Match all\n"
+    );
+    Step::edit(file(&machine.paths), Edit::top_block(BLOCK, body))
+}

@@ -53,6 +53,11 @@ if [ "$(cat "$HERMES_TEST_TOOLS/agents/installed" 2>/dev/null)" != "$agents" ]; 
     echo "$agents" >"$HERMES_TEST_TOOLS/agents/installed"
 fi
 
-if [ ! -x "$HERMES_TEST_TOOLS/openssh/bin/ssh" ] && command -v micromamba >/dev/null; then
-    micromamba create --quiet --yes --prefix "$HERMES_TEST_TOOLS/openssh" -c conda-forge 'openssh>=10'
+if [ ! -x "$HERMES_TEST_TOOLS/openssh/bin/ssh" ]; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$HERMES_TEST_TOOLS/openssh" -c conda-forge 'openssh>=10'
+    else
+        echo "OpenSSH 10 cannot be tested: install micromamba, or put it in $HERMES_TEST_TOOLS/openssh" >&2
+        [ -z "${CI:-}" ] || exit 1
+    fi
 fi

@@ -231,9 +231,14 @@ impl Store {
 /// wait for every lock: not for the switch to WAL, nor for another program's checkpoint.
 fn retry_while_busy<T>(timeout: Duration, step: impl Fn(Duration) -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + timeout;
+    let mut has_waited = false;
     loop {
         match step(deadline.saturating_duration_since(Instant::now())) {
             Err(error) if is_busy(&error) && Instant::now() < deadline => {
+                if !has_waited {
+                    log::debug!("store: waiting for a lock");
+                    has_waited = true;
+                }
                 std::thread::sleep(Duration::from_millis(2));
             }
             result => return result,

@@ -189,6 +189,7 @@ fn a_prompt_outlasts_time_limits_and_gives_the_echo_back() {
     ));
     terminal.enter("ssh -o ServerAliveInterval=3 -o ServerAliveCountMax=1 web1 'echo in-$USER'");
     terminal.expect("Enter passphrase");
+    // No event shows that the keepalive's time is up: that nothing happens is the test.
     std::thread::sleep(std::time::Duration::from_secs(4));
     terminal.enter(PASSPHRASE).expect("in-web1");
 }

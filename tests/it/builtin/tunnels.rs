@@ -105,7 +105,7 @@ fn sockets_are_forwarded_and_private() {
 
 #[test]
 fn an_open_tunnel_outlives_the_command() {
-    let (lab, web1) = lab_with("");
+    let (lab, web1) = lab_with("LogLevel VERBOSE");
     let command = "'until [ -e stop ]; do sleep 0.05; done; echo ended'";
     lab.ok(&format!(
         "ssh -f -L 3001:127.0.0.1:2201 web1 {command} >out"
@@ -113,7 +113,10 @@ fn an_open_tunnel_outlives_the_command() {
     let mut stream = connect(3001);
     stream.read_exact(&mut [0; 8]).unwrap();
     web1.write(&lab, "stop", "");
-    lab.ok(&format!("{AWAIT}; await out; sleep 0.5"));
+    lab.ok(&format!("{AWAIT}; await out"));
+    crate::lab::wait_until("the server has closed the session", || {
+        web1.closed_sessions(&lab) == 1
+    });
     let answer = exchange(stream, b"SSH-2.0-late\r\n");
     assert_has!(String::from_utf8_lossy(&answer), "curve25519");
     lab.assert_no_client_left();

@@ -187,6 +187,12 @@ impl Server {
         lab.read(format!("{}/{path}", self.home))
     }
 
+    /// How many sessions both ends have closed. It needs `LogLevel VERBOSE`.
+    pub fn closed_sessions(&self, lab: &Lab) -> usize {
+        let log = lab.read(format!("{}/log", self.folder));
+        log.matches("Close session:").count()
+    }
+
     /// How many times someone has authenticated to this sshd.
     pub fn logins(&self, lab: &Lab) -> usize {
         let log = lab.read(format!("{}/log", self.folder));

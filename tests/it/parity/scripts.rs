@@ -16,6 +16,7 @@ pub const PRELUDE: &str = r#"
 cd "$(mktemp -d)"
 banner() { until { exec 3<>"/dev/tcp/127.0.0.1/$1"; } 2>/dev/null; do sleep 0.05; done; head -c 8 <&3; exec 3<&-; }
 await() { until [ -s "$1" ]; do sleep 0.05; done; }
+await_full_pipe() { while python3 -c 'import select; exit(not select.select([], [open("/dev/stdin", "wb")], [], 0)[1])'; do sleep 0.05; done; }
 "#;
 
 #[rustfmt::skip]
@@ -48,7 +49,8 @@ pub const ALL: &[Script] = &[
     script("config-on-stdin", "web1",
         "printf 'Host x\nHostName 127.0.0.1\nPort 2201\nUser web1\n' | ssh -F /dev/stdin x whoami"),
     script("bulk-both-ways", "same", "ssh web1 cat <~/big | cmp - ~/big && echo same"),
-    script("slow-reader", "same", "ssh web1 cat <~/big | { sleep 2; cmp - ~/big; } && echo same"),
+    script("slow-reader", "same", 
+        "ssh web1 cat <~/big | { await_full_pipe; cmp - ~/big; } && echo same"),
     script("closed-pipe", "y\n", "ssh web1 yes | head -1"),
     script("unread-stdin", "done", "yes | ssh web1 echo done"),
     script("early-end-of-output", "closed first", r#"
@@ -62,9 +64,12 @@ pub const ALL: &[Script] = &[
     script("killed", "status 137",
         "ssh web1 'echo up; sleep 200' >up & await up; { kill -9 $!; wait $!; } 2>/dev/null; echo status $?"),
     script("nohup", "survived",
-        "nohup ssh web1 'echo up; sleep 1; echo survived' >up 2>&1 & await up; kill -HUP $!; wait $!; cat up"),
+        "nohup ssh web1 'echo up; read -r line; echo survived' < <(await sent; echo) >up 2>&1 &
+         await up; kill -HUP $!; echo >sent; wait $!; cat up"),
     script("children-ignored", "exit 4", "env --ignore-signal=CHLD ssh web1 exit 4"),
-    script("background", "later", "ssh -f web1 'sleep 0.3; echo later' >out; await out; cat out"),
+    script("background", "later", 
+        "ssh -f web1 'until [ -e go ]; do sleep 0.05; done; rm go; echo later' >out
+         touch /run/lab/hosts/web1/home/go; await out; cat out"),
     script("stdio-forward", "SSH-2.0-", "ssh -W 127.0.0.1:2202 web1 < <(await got) 2>/dev/null | head -c 8 >got; cat got"),
     script("local-forward", "SSH-2.0-", "ssh -N -L 3001:127.0.0.1:2202 web1 & banner 3001; kill $!; wait"),
     script("remote-forward", "SSH-2.0-", r#"

@@ -179,6 +179,7 @@ fn a_slow_password_outlasts_the_keepalive() {
     terminal
         .enter(&format!("ssh {options} web1 {TASK}"))
         .expect("password: ");
+    // No event shows that the keepalive's time is up: that nothing happens is the test.
     std::thread::sleep(std::time::Duration::from_secs(3));
     terminal.enter(crate::lab::PASSWORD).expect("deploy\n");
 }

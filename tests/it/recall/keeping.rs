@@ -178,13 +178,14 @@ fn a_prune_waits_for_another_programs_checkpoint() {
     // Byte 121 of the shared memory is SQLite's lock for a checkpoint.
     world.write(
         "checkpoint.py",
-        "import fcntl, sqlite3, subprocess, sys, time
+        "import fcntl, sqlite3, os, subprocess, sys
 store = sqlite3.connect(sys.argv[1])
 store.execute('SELECT * FROM anchor_meta').fetchall()
 memory = open(sys.argv[1] + '-shm', 'r+b')
 fcntl.lockf(memory, fcntl.LOCK_EX, 1, 121)
-prune = subprocess.Popen(['hermes-anchor', 'prune', '--host', 'web1'])
-time.sleep(0.7)
+prune = subprocess.Popen(['hermes-anchor', 'prune', '--host', 'web1'],
+    stderr=subprocess.PIPE, env={**os.environ, 'HERMES_SSH_DEBUG': '1'})
+assert any(b'waiting for a lock' in line for line in prune.stderr)
 fcntl.lockf(memory, fcntl.LOCK_UN, 1, 121)
 sys.exit(prune.wait())",
     );
@@ -197,9 +198,12 @@ fn a_long_run_shows_progress() {
     let world = World::sqlite();
     let step = |uid| record(uid, json!({}));
     world.given(&(0..2000).map(step).collect::<Vec<_>>());
-    // The reader holds the export up from its first byte on.
-    let slow = world.sh("hermes-anchor export | (head -c 1; sleep 1.5; cat) >/dev/null");
-    assert_has!(slow.stderr, "lines written");
+    // The reader takes a little at a time until the export has spoken.
+    let reader = "until [ -s said ]; do read -rN 2000 || break; sleep 0.05; done; cat";
+    world.ok(&format!(
+        "hermes-anchor export 2>said | {{ {reader}; }} >/dev/null"
+    ));
+    assert_has!(world.read("said"), "lines written");
 }
 
 #[test]

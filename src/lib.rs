@@ -41,13 +41,19 @@ fn run(program: fn(&[OsString]) -> ExitCode) -> ExitCode {
     let mut args = std::env::args_os();
     let program = match args.next().as_ref().and_then(|name| name.to_str()) {
         Some(ssh::locate::BUILTIN_NAME) => builtin::main,
-        Some(sync::worker::NAME) => sync::worker::main,
-        Some(app::backfill::NAME) => app::backfill::main,
+        Some(sync::worker::NAME) => in_background(sync::worker::main),
+        Some(app::backfill::NAME) => in_background(app::backfill::main),
         Some(name) if ssh::shell::is_started_as(name) => ssh::shell::main,
         _ => program,
     };
     sys::debug::start(|message| context::Masked::line(message, 2000).to_string());
     program(&args.collect::<Vec<_>>())
+}
+
+/// Leaving the parent closes every open file, so it comes before the debug log opens its own.
+fn in_background(program: fn(&[OsString]) -> ExitCode) -> fn(&[OsString]) -> ExitCode {
+    sys::detached::leave_parent();
+    program
 }
 
 /// Settings for a property test that is quick and the same on every run.

@@ -27,7 +27,6 @@ pub fn start_if_needed(store: &Store, path: &Path) {
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {
-    detached::leave_parent();
     let Some(path) = args.first() else {
         return ExitCode::FAILURE;
     };

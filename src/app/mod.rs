@@ -7,6 +7,7 @@ mod change;
 pub mod check;
 mod connection;
 mod directory;
+mod export;
 mod fold;
 mod gather;
 pub mod health;

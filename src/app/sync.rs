@@ -1,14 +1,26 @@
-//! Asking PostgreSQL for news before a listing.
+//! Syncing with PostgreSQL: briefly before a listing, or to the end on request.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::Anchor;
-use crate::sync::{Server, worker};
+use crate::config::Settings;
+use crate::store::Store;
+use crate::sync::{Server, StoreAccess, StoreFile, SyncCounts, worker};
+
+pub struct SyncReport {
+    pub counts: SyncCounts,
+    /// How many items are yet to be sent.
+    pub waiting: i64,
+    /// How many are from before the switch to this database, and so only on this device.
+    pub history: i64,
+    /// Why the sync stopped early, if it did.
+    pub outcome: Result<()>,
+}
 
 impl Anchor {
-    /// With PostgreSQL, exchanges for at most `limit`. The sync worker takes over what is left.
+    /// With PostgreSQL, syncs for at most `limit`. The sync worker takes over what is left.
     pub fn refresh(&self, limit: Duration) -> Result<()> {
         let Some(url) = &self.settings.postgres else {
             return Ok(());
@@ -30,4 +42,58 @@ impl Anchor {
         }
         exchanged
     }
+
+    /// Sends and fetches all there is. `progress` hears what is being counted, and the count.
+    pub fn sync(self, with_history: bool, progress: impl FnMut(&str, usize)) -> Result<SyncReport> {
+        let settings = self.settings.clone();
+        let url = settings.postgres.as_deref().with_context(|| {
+            let file = settings.paths.settings.display();
+            format!(
+                "the backend is SQLite, so there is nothing to exchange; set database_url in {file}"
+            )
+        })?;
+        self.store.ensure_writable()?;
+        // The server may keep us waiting, and the store must not stay open for long.
+        drop(self);
+        let mut counts = SyncCounts::default();
+        let outcome = sync_all(url, &settings, with_history, &mut counts, progress);
+        StoreFile::of(&settings).with(|store| {
+            Ok(SyncReport {
+                counts,
+                waiting: store.waiting()?,
+                history: store.history_size()?,
+                outcome,
+            })
+        })
+    }
+}
+
+fn sync_all(
+    url: &str,
+    settings: &Settings,
+    with_history: bool,
+    counts: &mut SyncCounts,
+    mut progress: impl FnMut(&str, usize),
+) -> Result<()> {
+    let store = StoreFile::of(settings);
+    let server = Server::connect(url, &settings.paths.home, None)?;
+    // What counts as history is known only after a first exchange with this database.
+    exchange(&server, &store, counts, &mut progress)?;
+    if with_history {
+        store.with(|store| store.queue_history(|count| progress("items queued", count)))?;
+        exchange(&server, &store, counts, &mut progress)?;
+    }
+    store.with(Store::scrub)
+}
+
+fn exchange(
+    server: &Server,
+    store: &StoreFile,
+    counts: &mut SyncCounts,
+    mut progress: impl FnMut(&str, usize),
+) -> Result<()> {
+    server.exchange(store, |step| {
+        *counts += step;
+        progress("items exchanged", counts.sent + counts.received);
+    })
 }

@@ -18,26 +18,27 @@ const STEP: i64 = 2000;
 impl Store {
     /// How many items are history.
     pub fn history_size(&self) -> Result<i64> {
-        let count = |rows| self.number(&format!("SELECT count(*) FROM {rows} AND shared = 0"), []);
-        TABLES.into_iter().map(count).sum()
+        let counts = TABLES.map(|rows| format!("SELECT count(*) FROM {rows} AND shared = 0"));
+        counts.iter().map(|count| self.number(count, [])).sum()
     }
 
     /// Queues all history. `progress` hears how many items are done.
     pub fn queue_history(&self, mut progress: impl FnMut(usize)) -> Result<()> {
-        let step = || {
-            let keys = self.keys(false, STEP)?;
-            for key in &keys {
-                self.set_shared(key, true)?;
-                self.queue_if(true, || key.clone())?;
-            }
-            Ok(keys.len())
-        };
         let mut done = 0;
-        while let count @ 1.. = self.write(step)? {
+        while let count @ 1.. = self.write(|| self.queue_some_history())? {
             done += count;
             progress(done);
         }
         Ok(())
+    }
+
+    fn queue_some_history(&self) -> Result<usize> {
+        let keys = self.keys(false, STEP)?;
+        for key in &keys {
+            self.set_shared(key, true)?;
+            self.queue_if(true, || key.clone())?;
+        }
+        Ok(keys.len())
     }
 
     /// For a server that has lost commits: this device may hold the only copy.

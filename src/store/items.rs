@@ -115,18 +115,17 @@ impl Item {
         }
     }
 
-    /// Makes an item from elsewhere fit to store. Reading it has masked its text; this sees to the rest.
-    pub(super) fn admit(&mut self) -> Result<()> {
-        let clean = |text: &mut String, limit| *text = Masked::line(text, limit).to_string();
+    /// Makes an item from elsewhere fit to store. Reading it has masked its text; this checks the rest.
+    pub(super) fn validate(&mut self) -> Result<()> {
         if let Some(address) = self.address_mut() {
             clean(address, LONGEST_NAME);
         }
         let (owner, device) = match self {
             Self::Session(item) => {
                 clean(&mut item.origin, limit::NAME);
-                item.agent
-                    .iter_mut()
-                    .for_each(|agent| clean(agent, limit::NAME));
+                if let Some(agent) = &mut item.agent {
+                    clean(agent, limit::NAME);
+                }
                 (&*item.session, &item.device)
             }
             Self::Value(item) => {
@@ -156,10 +155,16 @@ impl Item {
     }
 }
 
+fn clean(text: &mut String, limit: usize) {
+    *text = Masked::line(text, limit).to_string();
+}
+
 fn check_id(field: &str, id: &str) -> Result<()> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    let is_plain = id
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
     ensure!(
-        (1..=limit::NAME).contains(&id.len()) && id.chars().all(allowed),
+        (1..=limit::NAME).contains(&id.len()) && is_plain,
         "`{field}` must be 1 to {} letters, digits, `-` or `_`",
         limit::NAME
     );
@@ -217,9 +222,9 @@ impl Store {
         })
     }
 
-    /// Takes in an exported item, and returns whether it was news. Call it within [`Store::write`].
+    /// Takes in an exported item, and returns whether it was new. Call it within [`Store::write`].
     pub fn import(&self, mut item: Item) -> Result<bool> {
-        item.admit()?;
+        item.validate()?;
         if let Some(address) = item.address_mut() {
             localize(address, &sys::short_host_name());
         }
@@ -231,9 +236,9 @@ impl Store {
             }
             Item::Record(_) => {}
         }
-        let is_news = self.merge(&item, self.sharing)?;
-        self.queue_if(is_news && self.sharing, || item.key())?;
-        Ok(is_news)
+        let is_new = self.merge(&item, self.sharing)?;
+        self.queue_if(is_new && self.sharing, || item.key())?;
+        Ok(is_new)
     }
 
     /// Stores `item` unless the store has it, or a later form of it. Returns whether it did.

@@ -27,8 +27,10 @@ impl Key {
             ("value", rest) => {
                 let (scope, rest) = rest.split_once('/')?;
                 let (key, owner) = rest.split_once('/')?;
-                let scope = Some(Scope::named(scope)).filter(|scope| *scope != Scope::Local)?;
-                Some(Self::Value(scope, owner.to_owned(), key.to_owned()))
+                match Scope::named(scope) {
+                    Scope::Local => None,
+                    scope => Some(Self::Value(scope, owner.to_owned(), key.to_owned())),
+                }
             }
             _ => None,
         }

@@ -147,6 +147,12 @@ impl Store {
         self.read_only
     }
 
+    /// For work whose writes cannot wait in the spool.
+    pub fn ensure_writable(&self) -> Result<()> {
+        ensure!(!self.read_only, errors::read_only());
+        Ok(())
+    }
+
     /// Sets how long each later step waits for a lock.
     pub fn set_timeout(&self, timeout: Duration) {
         self.db

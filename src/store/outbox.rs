@@ -16,9 +16,9 @@ use crate::sys;
 const BATCH_BYTES: usize = 1 << 20;
 
 pub struct Batch {
-    pub parcels: Vec<SyncRow>,
-    /// The last row of the queue that it covers.
-    last: i64,
+    pub rows: Vec<SyncRow>,
+    /// The id and key of each row of the queue that it covers.
+    queued: Vec<(i64, String)>,
 }
 
 impl Store {
@@ -45,7 +45,10 @@ impl Store {
     /// Queues a session that is new, or that began before the switch to PostgreSQL.
     /// Its values go along, and so do the sessions from which it inherits.
     pub(super) fn share_session(&self, id: &SessionId) -> Result<()> {
-        let mut next = self.sharing.then(|| id.clone());
+        if !self.sharing {
+            return Ok(());
+        }
+        let mut next = Some(id.clone());
         while let Some(id) = next.take() {
             let share = "UPDATE anchor_sessions SET shared = 1 WHERE id = ?1 AND NOT shared";
             if self.run(share, [&id])? == 0 {
@@ -87,8 +90,9 @@ impl Store {
 
     /// The version of an item that the store has, as the server compares them.
     pub(super) fn version_of(&self, key: &Key) -> Result<Option<i64>> {
-        let version = |item| self.version_of_item(&item, key);
-        self.item(key)?.map(version).transpose()
+        let item = self.item(key)?;
+        item.map(|item| self.version_of_item(&item, key))
+            .transpose()
     }
 
     fn version_of_item(&self, item: &Item, key: &Key) -> Result<i64> {
@@ -96,14 +100,6 @@ impl Store {
             Item::Record(_) => self.pruned_version(key)? + item.rank().0,
             _ => item.rank().0,
         })
-    }
-
-    /// A number that rises with everything that is queued.
-    pub fn queued_so_far(&self) -> Result<i64> {
-        self.number(
-            "SELECT seq FROM sqlite_sequence WHERE name = 'anchor_outbox'",
-            [],
-        )
     }
 
     /// How many items are yet to be sent.
@@ -115,38 +111,41 @@ impl Store {
     pub fn outgoing(&self) -> Result<Option<Batch>> {
         self.read(|| {
             let head = "SELECT id, key FROM anchor_outbox ORDER BY id LIMIT ?1";
-            let queued = self.rows(head, [BATCH as i64], |row| <(i64, String)>::try_from(row))?;
-            let (mut parcels, mut last, mut bytes) = (Vec::new(), None, 0);
-            for (id, key) in queued {
+            let (mut rows, mut queued, mut bytes) = (Vec::new(), Vec::new(), 0);
+            for (id, key) in
+                self.rows(head, [BATCH as i64], |row| <(i64, String)>::try_from(row))?
+            {
                 if bytes > BATCH_BYTES {
                     break;
                 }
-                last = Some(id);
-                let parcel = Key::parse(&key)
-                    .map(|key| self.parcel(&key))
-                    .transpose()?
-                    .flatten();
-                bytes += parcel
-                    .iter()
-                    .flat_map(|parcel| &parcel.body)
-                    .map(String::len)
-                    .sum::<usize>();
-                parcels.extend(parcel);
+                if let Some(key) = Key::parse(&key)
+                    && let Some(row) = self.sync_row(&key)?
+                {
+                    bytes += row.body.as_ref().map_or(0, String::len);
+                    rows.push(row);
+                }
+                queued.push((id, key));
+            }
+            if queued.is_empty() {
+                return Ok(None);
             }
             // The last mention of a key counts, so that a pruned session follows its records.
             let mut seen = HashSet::new();
-            parcels.reverse();
-            parcels.retain(|parcel| seen.insert(parcel.key.clone()));
-            parcels.reverse();
-            Ok(last.map(|last| Batch { parcels, last }))
+            rows.reverse();
+            rows.retain(|row| seen.insert(row.key.clone()));
+            rows.reverse();
+            Ok(Some(Batch { rows, queued }))
         })
     }
 
-    fn parcel(&self, key: &Key) -> Result<Option<SyncRow>> {
+    fn sync_row(&self, key: &Key) -> Result<Option<SyncRow>> {
         let Some(mut item) = self.item(key)? else {
             let version = self.pruned_version(key)?;
             let (key, device) = (key.to_string(), String::new());
-            return Ok((version > 0).then_some(SyncRow {
+            if version == 0 {
+                return Ok(None);
+            }
+            return Ok(Some(SyncRow {
                 key,
                 version,
                 device,
@@ -175,9 +174,17 @@ impl Store {
     /// Takes a batch off the queue, now that the server has committed it in the places up to `head`.
     pub fn delivered(&self, batch: &Batch, epoch: &str, head: i64) -> Result<()> {
         self.write(|| {
-            if self.is_in_epoch(epoch)? {
-                self.run("DELETE FROM anchor_outbox WHERE id <= ?1", [batch.last])?;
-                self.note_sent(&batch.parcels, head)?;
+            if !self.is_in_epoch(epoch)? {
+                return Ok(());
+            }
+            // A backup may have replaced the store since, with other keys under these ids.
+            let remove = "DELETE FROM anchor_outbox WHERE id = ?1 AND key = ?2";
+            let mut removed = 0;
+            for (id, key) in &batch.queued {
+                removed += self.run(remove, (id, key))?;
+            }
+            if removed == batch.queued.len() {
+                self.note_sent(&batch.rows, head)?;
             }
             Ok(())
         })

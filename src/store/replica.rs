@@ -10,7 +10,7 @@ use super::items::{self, STAGES};
 use super::key::Key;
 use super::{Item, Scope, Store, mirror};
 use crate::context::SessionId;
-use crate::sys;
+use crate::sys::{self, debug::OrLog};
 
 /// The most items in one step. Commands wait for the store while a step is written.
 pub const BATCH: usize = 400;
@@ -35,38 +35,59 @@ pub struct Checkpoint {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Position {
-    hub: String,
+    #[serde(rename = "hub")]
+    server: String,
+    /// The server gets a new one whenever it is found to have lost commits.
     epoch: String,
     /// Every item up to this place has been received.
     pub place: i64,
     sent: Option<Checkpoint>,
     received: Option<Checkpoint>,
+    /// The [`release`] that received them. The first release did not say.
+    #[serde(default)]
+    release: String,
+    /// What another release received. It may have skipped items, or fields that it did not know.
+    #[serde(default)]
+    to_reread: Range<i64>,
 }
 
 impl Position {
-    pub fn is_on(&self, hub: &str, epoch: &str) -> bool {
-        self.hub == hub && self.epoch == epoch
+    pub fn matches_server(&self, server: &str, epoch: &str) -> bool {
+        self.server == server && self.epoch == epoch
     }
 
-    pub fn witnesses(&self) -> Vec<Checkpoint> {
+    /// The places to fetch next from a server whose last place is `head`. New items come first.
+    pub fn unread(&self, head: i64) -> Option<Range<i64>> {
+        [self.place..head, self.to_reread.clone()]
+            .into_iter()
+            .find(|places| !places.is_empty())
+    }
+
+    pub fn checkpoints(&self) -> Vec<Checkpoint> {
         self.sent.iter().chain(&self.received).cloned().collect()
     }
 }
 
+/// Changes whenever the program may have learned to read more.
+fn release() -> String {
+    let fields = sys::short_hash(Item::FIELDS.join(" ").as_bytes());
+    format!("{} {fields:.8}", env!("CARGO_PKG_VERSION"))
+}
+
 impl SyncRow {
-    fn witness(&self) -> Checkpoint {
+    fn checkpoint(&self) -> Checkpoint {
         let (key, version) = (self.key.clone(), self.version);
         Checkpoint { key, version }
     }
 
     /// Anyone with rights on the database may have written it.
-    fn open(&self) -> Result<(Key, i64, Option<Item>)> {
+    fn parse(&self) -> Result<(Key, i64, Option<Item>)> {
         Timestamp::from_microsecond(self.version)?;
         let Some(body) = &self.body else {
             return Ok((Key::parse(&self.key).context("no key")?, self.version, None));
         };
         let mut item: Item = serde_json::from_str(body)?;
-        item.admit()?;
+        item.validate()?;
         ensure!(self.version > 0, "no version");
         if let Some(address) = item.address_mut() {
             items::localize(address, &sys::short_host_name());
@@ -84,87 +105,104 @@ impl Store {
         self.set_meta(POSITION, serde_json::to_string(position)?)
     }
 
-    /// Starts afresh if the server is not the one, or not in the epoch, that was met last.
-    pub fn follow(&self, hub: &str, epoch: &str) -> Result<()> {
-        if self.position()?.is_on(hub, epoch) {
+    /// Starts afresh if the server or its epoch is not the one of the last exchange.
+    /// After an upgrade, arranges for everything to be fetched again.
+    pub fn use_server(&self, server: &str, epoch: &str) -> Result<()> {
+        let position = self.position()?;
+        if position.matches_server(server, epoch) && position.release == release() {
             return Ok(());
         }
         self.write(|| {
-            let old = self.position()?;
-            match &*old.hub {
-                _ if old.is_on(hub, epoch) => return Ok(()),
-                "" => {}
-                same if same == hub => self.queue_everything_shared()?,
-                // Other people may read this database, so the past goes there only when asked for.
-                _ => self.make_shared_into_history()?,
+            let mut position = self.position()?;
+            if !position.matches_server(server, epoch) {
+                self.leave_server(&position.server, server)?;
+                position = Position {
+                    server: server.to_owned(),
+                    epoch: epoch.to_owned(),
+                    ..Position::default()
+                };
             }
-            self.set_meta(mirror::MARK, 0)?;
-            let (hub, epoch) = (hub.to_owned(), epoch.to_owned());
-            self.set_position(&Position {
-                hub,
-                epoch,
-                ..Position::default()
-            })
+            if position.release != release() {
+                log::debug!("sync: {} places to fetch again", position.place);
+                position.to_reread = 0..position.place;
+                position.release = release();
+            }
+            self.set_position(&position)
         })
     }
 
-    /// Notes that the server has committed `parcels`, in the places up to `head`.
-    pub fn note_sent(&self, parcels: &[SyncRow], head: i64) -> Result<()> {
+    fn leave_server(&self, old: &str, new: &str) -> Result<()> {
+        if old == new {
+            log::debug!("sync: the server has lost commits, so all is sent again");
+            self.queue_everything_shared()?;
+        } else if !old.is_empty() {
+            // Other people may read this database, so the past goes there only when asked for.
+            log::debug!("sync: this is another database, so all so far becomes history");
+            self.make_shared_into_history()?;
+        }
+        self.set_meta(mirror::MARK, 0)
+    }
+
+    /// Notes that the server has committed `rows`, in the places up to `head`.
+    pub(super) fn note_sent(&self, rows: &[SyncRow], head: i64) -> Result<()> {
         let mut position = self.position()?;
-        position.sent = parcels.last().map(SyncRow::witness).or(position.sent);
+        position.sent = rows.last().map(SyncRow::checkpoint).or(position.sent);
         // With nobody's items in between, there is no need to fetch our own back.
-        if position.place == head - parcels.len() as i64 {
+        if position.place == head - rows.len() as i64 {
             position.place = head;
         }
         self.set_position(&position)
     }
 
-    pub fn is_in_epoch(&self, epoch: &str) -> Result<bool> {
+    pub(super) fn is_in_epoch(&self, epoch: &str) -> Result<bool> {
         Ok(self.position()?.epoch == epoch)
     }
 
-    /// Takes in all that the server has in `places`. Returns how many were news, and how many unreadable.
+    /// Takes in all that the server has in `places`. Returns how many were new, and how many unreadable.
     pub fn receive(
         &self,
-        parcels: &[SyncRow],
+        rows: &[SyncRow],
         epoch: &str,
         places: Range<i64>,
     ) -> Result<(usize, usize)> {
-        let opened: Vec<_> = parcels
+        let parsed: Vec<_> = rows
             .iter()
-            .filter_map(|parcel| parcel.open().ok())
+            .filter_map(|row| row.parse().or_log("read a row of the server"))
             .collect();
-        let news = self.write(|| {
+        let new_items = self.write(|| {
             let mut position = self.position()?;
             ensure!(
                 position.epoch == epoch,
                 "it was restored just now; try again"
             );
-            let mut news = 0;
+            let mut new_items = 0;
             let mut pruned = Vec::new();
-            for (key, version, item) in &opened {
+            for (key, version, item) in &parsed {
                 match item {
-                    Some(item) => news += usize::from(self.take(key, *version, item)?),
+                    Some(item) => new_items += usize::from(self.receive_item(key, *version, item)?),
                     None => pruned.push((key, *version)),
                 }
             }
-            news += self.take_prunes(&pruned)?;
+            new_items += self.receive_prunes(&pruned)?;
             // Another exchange may have got further meanwhile.
             if places.contains(&position.place) {
                 position.place = places.end;
-                position.received = parcels
+                position.received = rows
                     .last()
-                    .map(SyncRow::witness)
+                    .map(SyncRow::checkpoint)
                     .or(position.received.take());
-                self.set_position(&position)?;
             }
-            Ok(news)
+            if places.contains(&position.to_reread.start) {
+                position.to_reread.start = places.end;
+            }
+            self.set_position(&position)?;
+            Ok(new_items)
         })?;
         self.index_if_behind()?;
-        Ok((news, parcels.len() - opened.len()))
+        Ok((new_items, rows.len() - parsed.len()))
     }
 
-    fn take(&self, key: &Key, version: i64, item: &Item) -> Result<bool> {
+    fn receive_item(&self, key: &Key, version: i64, item: &Item) -> Result<bool> {
         let pruned = self.pruned_version(key)?;
         if version < pruned {
             return Ok(false);
@@ -173,10 +211,10 @@ impl Store {
         if matches!(key, Key::Record(_)) && version - version % STAGES > pruned {
             self.note_pruned(key, version - version % STAGES)?;
         }
-        let is_news = self.merge(item, true)?;
+        let is_new = self.merge(item, true)?;
         match item {
             // Two devices that met one session at once each know a part of it.
-            Item::Session(theirs) if is_news => {
+            Item::Session(theirs) if is_new => {
                 let knows_more = self.session(&theirs.session)?.is_some_and(|ours| {
                     ours.created < theirs.created || ours.agent.is_some() && theirs.agent.is_none()
                 });
@@ -185,16 +223,14 @@ impl Store {
                 }
             }
             // The same export may have been imported here before the switch.
-            _ if !is_news && self.version_of(key)? == Some(version) => {
-                self.set_shared(key, true)?
-            }
+            _ if !is_new && self.version_of(key)? == Some(version) => self.set_shared(key, true)?,
             _ => {}
         }
-        Ok(is_news)
+        Ok(is_new)
     }
 
     /// Returns how many items that removed.
-    fn take_prunes(&self, pruned: &[(&Key, i64)]) -> Result<usize> {
+    fn receive_prunes(&self, pruned: &[(&Key, i64)]) -> Result<usize> {
         let (mut records, mut sessions, mut count) = (Vec::new(), Vec::new(), 0);
         for &(key, version) in pruned {
             let is_outranked = self.version_of(key)?.is_some_and(|ours| ours < version);

@@ -1,13 +1,14 @@
 //! The exchange of a store with PostgreSQL. Any number may run at once, and each may
 //! stop anywhere: sending or receiving an item twice changes nothing.
 
+mod client;
 mod connection;
 mod failure;
-mod link;
 mod plugin;
 mod remask;
 mod schema;
 mod server_tables;
+mod store_access;
 pub mod worker;
 
 use std::path::Path;
@@ -16,31 +17,30 @@ use std::time::Instant;
 use anyhow::{Error, Result, anyhow};
 
 use crate::store::Store;
+use client::TimedClient;
 use connection::ConnectionSettings;
-use link::Link;
+use server_tables::ServerState;
+pub use store_access::{StoreAccess, StoreFile};
 
-/// How many items an exchange has moved.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
+/// How many items were moved.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SyncCounts {
     pub sent: usize,
     pub received: usize,
-    /// Rows on the server that are no items. They are passed over.
+    /// Rows on the server that this release cannot read. The next release fetches them again.
     pub unreadable: usize,
 }
 
-impl std::ops::Add for Tally {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self {
-            sent: self.sent + other.sent,
-            received: self.received + other.received,
-            unreadable: self.unreadable + other.unreadable,
-        }
+impl std::ops::AddAssign for SyncCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.sent += other.sent;
+        self.received += other.received;
+        self.unreadable += other.unreadable;
     }
 }
 
 pub struct Server {
-    link: Link,
+    client: TimedClient,
     /// The database and its host, without the password.
     pub name: String,
 }
@@ -48,62 +48,90 @@ pub struct Server {
 impl Server {
     /// Connects as `url` says. With a `deadline`, all that is done with the server ends by then.
     pub fn connect(url: &str, home: &Path, deadline: Option<Instant>) -> Result<Self> {
-        let target = ConnectionSettings::new(url, home)?;
-        let name = crate::context::text::line(&target.name(), 200);
-        let open = || {
-            let link = Link::open(&target, deadline)?;
-            schema::prepare(&link)?;
-            Ok(link)
-        };
-        let link = open().map_err(|error| blame(&name, error))?;
-        Ok(Self { link, name })
+        let settings = ConnectionSettings::new(url, home)?;
+        let name = crate::context::text::line(&settings.name(), 200);
+        let client =
+            TimedClient::open(&settings, deadline).map_err(|error| explain(&name, error))?;
+        schema::prepare(&client).map_err(|error| explain(&name, error))?;
+        log::debug!("sync: connected to {name}");
+        Ok(Self { client, name })
     }
 
     /// Sends what is waiting and fetches what is new, the plugin's sessions too.
-    /// `progress` hears the tally after each step.
-    pub fn exchange(&self, store: &Store, progress: impl FnMut(Tally)) -> Result<()> {
+    /// `progress` hears what each step has moved.
+    pub fn exchange(
+        &self,
+        store: &impl StoreAccess,
+        progress: impl FnMut(SyncCounts),
+    ) -> Result<()> {
         self.exchange_items(store, progress)?;
-        plugin::mirror(&self.link, store).map_err(|error| blame(&self.name, error))
+        plugin::mirror(&self.client, store).map_err(|error| explain(&self.name, error))
     }
 
-    fn exchange_items(&self, store: &Store, progress: impl FnMut(Tally)) -> Result<()> {
-        exchange(&self.link, store, progress).map_err(|error| blame(&self.name, error))
+    fn exchange_items(
+        &self,
+        store: &impl StoreAccess,
+        progress: impl FnMut(SyncCounts),
+    ) -> Result<()> {
+        exchange(&self.client, store, progress).map_err(|error| explain(&self.name, error))
     }
 }
 
-fn exchange(link: &Link, store: &Store, mut progress: impl FnMut(Tally)) -> Result<()> {
-    let known = store.position()?;
-    let mut state = link.state(&known.witnesses())?;
-    if known.is_on(&state.id, &state.epoch) && (state.has_lost || state.head < known.place) {
-        link.end_epoch(&state.epoch)?;
-        state = link.state(&[])?;
+fn exchange(
+    client: &TimedClient,
+    store: &impl StoreAccess,
+    mut progress: impl FnMut(SyncCounts),
+) -> Result<()> {
+    let ServerState {
+        id,
+        epoch,
+        mut head,
+        ..
+    } = current_state(client, store)?;
+    let (mut outgoing, mut position) = store.with(|store| {
+        store.use_server(&id, &epoch)?;
+        Ok((store.outgoing()?, store.position()?))
+    })?;
+    // Taking turns gets new items in even while a long queue goes out.
+    while outgoing.is_some() || position.unread(head).is_some() {
+        let mut step = SyncCounts::default();
+        if let Some(batch) = outgoing {
+            head = client.push(&epoch, &batch.rows)?;
+            step.sent = batch.rows.len();
+            (outgoing, position) = store.with(|store| {
+                store.delivered(&batch, &epoch, head)?;
+                Ok((store.outgoing()?, store.position()?))
+            })?;
+        }
+        if let Some(places) = position.unread(head) {
+            let (rows, reached) = client.pull(places.start, places.end)?;
+            (outgoing, position) = store.with(|store| {
+                (step.received, step.unreadable) =
+                    store.receive(&rows, &epoch, places.start..reached)?;
+                Ok((store.outgoing()?, store.position()?))
+            })?;
+        }
+        log::debug!("sync: {step:?}");
+        progress(step);
     }
-    store.follow(&state.id, &state.epoch)?;
+    Ok(())
+}
 
-    let mut tally = Tally::default();
-    // Taking turns gets news in even while a long queue goes out.
-    loop {
-        let outgoing = store.outgoing()?;
-        if let Some(batch) = &outgoing {
-            state.head = link.push(&state.epoch, &batch.parcels)?;
-            store.delivered(batch, &state.epoch, state.head)?;
-            tally.sent += batch.parcels.len();
-        }
-        let after = store.position()?.place;
-        if after < state.head {
-            let (parcels, reached) = link.pull(after, state.head)?;
-            let (news, unreadable) = store.receive(&parcels, &state.epoch, after..reached)?;
-            tally.received += news;
-            tally.unreadable += unreadable;
-        } else if outgoing.is_none() {
-            return Ok(());
-        }
-        progress(tally);
+/// A server that has lost commits starts a new epoch, which makes every device send its items again.
+fn current_state(client: &TimedClient, store: &impl StoreAccess) -> Result<ServerState> {
+    let known = store.with(Store::position)?;
+    let state = client.state(&known.checkpoints())?;
+    let is_behind = state.has_lost_commits || state.head < known.place;
+    if !is_behind || !known.matches_server(&state.id, &state.epoch) {
+        return Ok(state);
     }
+    log::debug!("sync: the server has lost commits, so a new epoch begins");
+    client.start_new_epoch(&state.epoch)?;
+    client.state(&[])
 }
 
 /// Says which server failed and what to do, unless it was the local store.
-fn blame(name: &str, error: Error) -> Error {
+fn explain(name: &str, error: Error) -> Error {
     if error.is::<rusqlite::Error>() {
         return error;
     }

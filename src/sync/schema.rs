@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use tokio_postgres::types::Type;
 
-use super::link::{Link, STALL};
+use super::client::{STEP_TIMEOUT, TimedClient};
 
 /// In order. A released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_hub.sql")];
@@ -14,7 +14,7 @@ const MIGRATION_LOCK: i64 = 0x616e_6368_6f72;
 
 pub const VERSION: i32 = MIGRATIONS.len() as i32;
 
-pub fn prepare(link: &Link) -> Result<()> {
+pub fn prepare(client: &TimedClient) -> Result<()> {
     // The time-outs free what a device holds when it vanishes.
     let settings = format!(
         "SELECT current_setting('server_encoding'),
@@ -23,21 +23,24 @@ pub fn prepare(link: &Link) -> Result<()> {
              set_config('statement_timeout', $1, false),
              set_config('idle_in_transaction_session_timeout', $1, false)"
     );
-    let row = link.row(&settings, &[(&STALL.as_millis().to_string(), Type::TEXT)])?;
+    let row = client.row(
+        &settings,
+        &[(&STEP_TIMEOUT.as_millis().to_string(), Type::TEXT)],
+    )?;
     let encoding: &str = row.try_get(0)?;
     ensure!(
         ["UTF8", "SQL_ASCII"].contains(&encoding),
         "its encoding is {encoding}, which cannot hold every text; use a database in UTF8"
     );
-    let exists = link.row("SELECT to_regclass('anchor_migrations') IS NOT NULL", &[])?;
-    if exists.try_get(0)? && version(link)? == VERSION {
+    let exists = client.row("SELECT to_regclass('anchor_migrations') IS NOT NULL", &[])?;
+    if exists.try_get(0)? && version(client)? == VERSION {
         return Ok(());
     }
-    migrate(link, exists.try_get(0)?)
+    migrate(client, exists.try_get(0)?)
 }
 
-fn migrate(link: &Link, has_tables: bool) -> Result<()> {
-    link.script(&format!(
+fn migrate(client: &TimedClient, has_tables: bool) -> Result<()> {
+    client.script(&format!(
         "BEGIN; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
     ))?;
     if !has_tables {
@@ -47,36 +50,36 @@ fn migrate(link: &Link, has_tables: bool) -> Result<()> {
                  OR has_schema_privilege(current_schema(), 'CREATE') IS NOT TRUE"
         );
         let mut schema = String::new();
-        if link.row(&needs_own, &[])?.try_get(0)? {
+        if client.row(&needs_own, &[])?.try_get(0)? {
             schema = format!("{OWN_SCHEMA}.");
-            link.script(&format!(
+            client.script(&format!(
                 "CREATE SCHEMA IF NOT EXISTS {OWN_SCHEMA}; SET LOCAL search_path = {OWN_SCHEMA}"
             ))?;
         }
-        link.script(&format!(
+        client.script(&format!(
             "CREATE TABLE IF NOT EXISTS {schema}anchor_migrations (version integer PRIMARY KEY)"
         ))?;
     }
-    let done = version(link)?;
+    let done = version(client)?;
     for (migration, number) in MIGRATIONS
         .iter()
         .zip(1..)
         .filter(|(_, number)| *number > done)
     {
-        link.script(&format!(
+        client.script(&format!(
             "{migration}; INSERT INTO anchor_migrations VALUES ({number})"
         ))?;
     }
-    link.script("COMMIT")
+    client.script("COMMIT")
 }
 
-fn version(link: &Link) -> Result<i32> {
+fn version(client: &TimedClient) -> Result<i32> {
     let latest = "SELECT coalesce(max(version), 0) FROM anchor_migrations";
-    known(link.row(latest, &[])?.try_get(0)?)
+    check_version(client.row(latest, &[])?.try_get(0)?)
 }
 
 /// Refuses a version that only a later release understands.
-pub fn known(version: i32) -> Result<i32> {
+pub fn check_version(version: i32) -> Result<i32> {
     ensure!(
         version <= VERSION,
         "its tables are from a newer release (format {version}); upgrade hermes-ssh on this device"

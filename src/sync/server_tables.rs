@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use tokio_postgres::types::Type;
 
-use super::link::Link;
+use super::client::TimedClient;
 use super::schema;
 use crate::store::replica::{BATCH, Checkpoint, SyncRow};
 use crate::sys;
@@ -11,19 +11,19 @@ use crate::sys;
 /// A larger item is none of ours, and is not fetched.
 const LARGEST_BODY: i32 = 1 << 20;
 
-pub struct State {
+pub struct ServerState {
     pub id: String,
     pub epoch: String,
     /// Every item with a place up to this has been committed.
     pub head: i64,
     /// The server no longer has something that it once had.
-    pub has_lost: bool,
+    pub has_lost_commits: bool,
 }
 
-impl Link {
-    pub fn state(&self, witnesses: &[Checkpoint]) -> Result<State> {
-        let (keys, versions): (Vec<&str>, Vec<i64>) = (witnesses.iter())
-            .map(|witness| (&*witness.key, witness.version))
+impl TimedClient {
+    pub fn state(&self, checkpoints: &[Checkpoint]) -> Result<ServerState> {
+        let (keys, versions): (Vec<&str>, Vec<i64>) = (checkpoints.iter())
+            .map(|checkpoint| (&*checkpoint.key, checkpoint.version))
             .unzip();
         let query = "SELECT (SELECT max(version) FROM anchor_migrations), id, epoch, head,
                  EXISTS (SELECT FROM unnest($1, $2) AS seen (key, version) WHERE version >
@@ -33,17 +33,17 @@ impl Link {
             query,
             &[(&keys, Type::TEXT_ARRAY), (&versions, Type::INT8_ARRAY)],
         )?;
-        schema::known(row.try_get(0)?)?;
-        Ok(State {
+        schema::check_version(row.try_get(0)?)?;
+        Ok(ServerState {
             id: row.try_get(1)?,
             epoch: row.try_get(2)?,
             head: row.try_get(3)?,
-            has_lost: row.try_get(4)?,
+            has_lost_commits: row.try_get(4)?,
         })
     }
 
     /// Tells every device that the server has lost commits, unless another has just done so.
-    pub fn end_epoch(&self, epoch: &str) -> Result<()> {
+    pub fn start_new_epoch(&self, epoch: &str) -> Result<()> {
         let renew = "UPDATE anchor_hub SET epoch = $2 WHERE epoch = $1";
         let values = [
             (&epoch as _, Type::TEXT),
@@ -52,11 +52,11 @@ impl Link {
         self.query(renew, &values).map(drop)
     }
 
-    /// Stores each parcel that outranks what the server has. Returns the new head.
+    /// Stores each row that outranks what the server has. Returns the new head.
     ///
-    /// The lock on the hub's row lasts until the commit, so a later place is never seen before
+    /// The lock on the row of `anchor_hub` lasts until the commit, so a later place is never seen before
     /// an earlier one. As it is all one statement, no slow device can hold that lock.
-    pub fn push(&self, epoch: &str, parcels: &[SyncRow]) -> Result<i64> {
+    pub fn push(&self, epoch: &str, rows: &[SyncRow]) -> Result<i64> {
         let push = "WITH hub AS (
                  UPDATE anchor_hub SET head = head + cardinality($1)
                  WHERE epoch = $5 AND (SELECT max(version) FROM anchor_migrations) = $6
@@ -70,8 +70,8 @@ impl Link {
                  WHERE (excluded.version, excluded.device) > (held.version, held.device)
              )
              SELECT head FROM hub";
-        let (keys, versions, devices, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = (parcels.iter())
-            .map(|parcel| (&parcel.key, parcel.version, &parcel.device, &parcel.body))
+        let (keys, versions, devices, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = (rows.iter())
+            .map(|row| (&row.key, row.version, &row.device, &row.body))
             .collect();
         let rows = self.query(
             push,
@@ -96,18 +96,18 @@ impl Link {
             "SELECT key, version, device, CASE WHEN octet_length(body) > {LARGEST_BODY} THEN '' ELSE body END, place
              FROM anchor_items WHERE place > $1 ORDER BY place LIMIT {BATCH}"
         );
-        let rows = self.query(&pull, &[(&after, Type::INT8)])?;
-        let mut reached = if rows.len() < BATCH { head } else { after };
-        let mut parcels = Vec::new();
-        for row in rows {
+        let found = self.query(&pull, &[(&after, Type::INT8)])?;
+        let mut reached = if found.len() < BATCH { head } else { after };
+        let mut rows = Vec::new();
+        for row in found {
             reached = reached.max(row.try_get(4)?);
-            parcels.push(SyncRow {
+            rows.push(SyncRow {
                 key: row.try_get(0)?,
                 version: row.try_get(1)?,
                 device: row.try_get(2)?,
                 body: row.try_get(3)?,
             });
         }
-        Ok((parcels, reached))
+        Ok((rows, reached))
     }
 }

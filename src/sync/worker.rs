@@ -1,61 +1,79 @@
-//! The process that exchanges in the background. A write starts it, one runs for
+//! The process that syncs in the background. A write starts it, one runs for
 //! each store, and it ends by itself soon after the last write.
+//!
+//! It holds the lock of a file beside the store. Each write sets that file's time,
+//! so the worker learns of writes without keeping the store open.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Server;
+use super::{Server, StoreAccess, StoreFile};
 use crate::config::{Paths, Settings};
 use crate::store::Store;
+use crate::sys::debug::OrLog;
 use crate::sys::{detached, files};
 
 /// Either program is the sync worker when it is started under this name.
 pub const NAME: &str = "hermes-anchor-sync";
 
-/// How often it looks for writes, and asks the server for news.
-const LOOK: Duration = Duration::from_millis(100);
-const ASK: Duration = Duration::from_secs(1);
+const WRITE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const FETCH_INTERVAL: Duration = Duration::from_secs(1);
+const PLUGIN_INTERVAL: Duration = Duration::from_secs(2);
 /// How long it stays after the last write, so that a run of commands costs one connection.
-const LINGER: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long after the last write it keeps trying a server that fails.
-const PERSIST: Duration = Duration::from_secs(60);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// A new write cuts a longer pause down to this.
-const PAUSE_WHEN_BUSY: Duration = Duration::from_secs(2);
-const TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(15);
+/// A new write cuts a longer delay down to this.
+const RETRY_DELAY_AFTER_WRITE: Duration = Duration::from_secs(2);
 
-/// Starts the sync worker of the store at `path`, unless it runs. Never waits, and never fails.
+/// Starts the sync worker of the store at `path`, or tells the one that runs of a write.
+/// Never waits, and never fails.
 pub fn start(path: &Path) {
-    if claim(path).is_some() {
-        let _ = detached::start(NAME, path);
+    let file = files::open_private(&lock_path(path));
+    let told = file.and_then(|file| file.set_modified(SystemTime::now()));
+    told.or_log("tell the sync worker of a write");
+    if try_lock(path).is_some() {
+        log::debug!("sync: starting the worker");
+        detached::start(NAME, path).or_log("start the sync worker");
     }
 }
 
-fn claim(store: &Path) -> Option<File> {
-    files::lock(&store.with_extension("sync"), Duration::ZERO).ok()
+fn lock_path(store: &Path) -> PathBuf {
+    store.with_extension("sync")
+}
+
+fn try_lock(store: &Path) -> Option<File> {
+    files::lock(&lock_path(store), Duration::ZERO).ok()
+}
+
+fn last_write(store: &Path) -> Result<SystemTime> {
+    Ok(lock_path(store).metadata()?.modified()?)
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {
-    detached::leave_parent();
-    let served = args.first().and_then(|path| serve(Path::new(path)).ok());
-    served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let [path] = args else {
+        return ExitCode::FAILURE;
+    };
+    match serve(Path::new(path)).or_log("go on syncing") {
+        Some(()) => ExitCode::SUCCESS,
+        None => ExitCode::FAILURE,
+    }
 }
 
 fn serve(path: &Path) -> Result<()> {
-    while let Some(lock) = claim(path) {
-        ensure!(path.exists(), "the store is gone");
-        let mut store = Store::open(path, TIMEOUT)?;
-        store.start_sharing(|_| {});
-        let seen = Worker::new(&store).run()?;
+    while let Some(lock) = try_lock(path) {
+        let handled = Worker::new(path).run()?;
         drop(lock);
         // A write of the last moment found the lock taken, and started nobody.
-        if store.queued_so_far()? == seen {
+        if last_write(path)? == handled {
             break;
         }
     }
@@ -63,84 +81,93 @@ fn serve(path: &Path) -> Result<()> {
 }
 
 struct Worker<'a> {
-    store: &'a Store,
+    path: &'a Path,
     /// The open connection, and the URL that led to it.
     server: Option<(String, Server)>,
-    /// What [`Store::queued_so_far`] said last, and when that changed.
-    seen: i64,
-    written: Instant,
+    /// What [`last_write`] said before the latest exchange.
+    handled: SystemTime,
     plugin_due: Instant,
 }
 
 impl<'a> Worker<'a> {
-    fn new(store: &'a Store) -> Self {
-        let now = Instant::now();
+    fn new(path: &'a Path) -> Self {
         Self {
-            store,
+            path,
             server: None,
-            seen: 0,
-            written: now,
-            plugin_due: now,
+            handled: SystemTime::UNIX_EPOCH,
+            plugin_due: Instant::now(),
         }
     }
 
-    /// Returns what [`Store::queued_so_far`] said before the last exchange.
-    fn run(mut self) -> Result<i64> {
-        let mut pause = FIRST_PAUSE;
+    /// Returns what [`last_write`] said before the last exchange.
+    fn run(mut self) -> Result<SystemTime> {
+        let mut retry_delay = FIRST_RETRY_DELAY;
+        let mut idle_since = Instant::now();
         loop {
-            // The settings may have been mended since, or no longer ask for PostgreSQL.
-            let settings = Settings::load(&Paths::find()?)?;
-            self.store.share_scripts(settings.share_scripts);
-            let url = settings.postgres.context("PostgreSQL is no longer used")?;
-            let queued = self.store.queued_so_far()?;
-            if std::mem::replace(&mut self.seen, queued) != queued {
-                self.written = Instant::now();
+            ensure!(self.path.exists(), "the store is gone");
+            // The settings may have been corrected since, or no longer ask for PostgreSQL.
+            let mut settings = Settings::load(&Paths::find()?)?;
+            settings.store = self.path.to_owned();
+            let url = settings
+                .postgres
+                .as_ref()
+                .context("PostgreSQL is no longer used")?;
+            let write = last_write(self.path)?;
+            if write != self.handled {
+                (self.handled, idle_since) = (write, Instant::now());
             }
-            let (stay, soonest, latest) = match self.exchange(url, &settings.paths.home) {
-                Ok(()) => {
-                    pause = FIRST_PAUSE;
-                    (LINGER, LOOK, ASK)
-                }
-                Err(_) => {
-                    pause = (2 * pause).min(PERSIST / 4);
-                    (PERSIST, pause.min(PAUSE_WHEN_BUSY), pause)
-                }
+            let has_synced = self.exchange(url, &settings).or_log("sync").is_some();
+            let timeout = if has_synced {
+                IDLE_TIMEOUT
+            } else {
+                RETRY_TIMEOUT
             };
-            if self.written.elapsed() > stay {
-                return Ok(self.seen);
+            if idle_since.elapsed() > timeout {
+                log::debug!("sync: no write for {timeout:?}, so the worker ends");
+                return Ok(self.handled);
             }
-            self.rest(soonest, latest)?;
+            if has_synced {
+                retry_delay = FIRST_RETRY_DELAY;
+                self.wait(FETCH_INTERVAL, Duration::ZERO)?;
+            } else {
+                self.wait(retry_delay, RETRY_DELAY_AFTER_WRITE)?;
+                retry_delay = (2 * retry_delay).min(LONGEST_RETRY_DELAY);
+            }
         }
     }
 
-    fn exchange(&mut self, url: String, home: &Path) -> Result<()> {
-        let _ = self.store.catch_up(usize::MAX);
-        let server = match self.server.take().filter(|(old, _)| *old == url) {
-            Some((_, server)) => server,
-            None => Server::connect(&url, home, None)?,
+    fn exchange(&mut self, url: &str, settings: &Settings) -> Result<()> {
+        let store = StoreFile::of(settings);
+        store
+            .with(|store| store.catch_up(usize::MAX))
+            .or_log("store the spool");
+        let server = match self.server.take() {
+            Some((old_url, server)) if old_url == url => server,
+            _ => Server::connect(url, &settings.paths.home, None)?,
         };
         if Instant::now() < self.plugin_due {
-            server.exchange_items(self.store, drop)?;
+            server.exchange_items(&store, drop)?;
         } else {
-            self.plugin_due = Instant::now() + 2 * ASK;
-            server.exchange(self.store, drop)?;
+            self.plugin_due = Instant::now() + PLUGIN_INTERVAL;
+            server.exchange(&store, drop)?;
         }
-        self.server = Some((url, server));
-        // Another device's prune is owed here too. If a reader is in the way, the next round does it.
-        let _ = self.store.scrub();
+        self.server = Some((url.to_owned(), server));
+        // If a reader is in the way, the next round does it.
+        store
+            .with(Store::scrub)
+            .or_log("erase what another device pruned");
         Ok(())
     }
 
-    /// Waits until `latest`, or after a write only until `soonest`.
-    fn rest(&self, soonest: Duration, latest: Duration) -> Result<()> {
+    /// Waits for `delay`, or once there is a new write for `delay_after_write` at most.
+    fn wait(&self, delay: Duration, delay_after_write: Duration) -> Result<()> {
         let start = Instant::now();
-        loop {
-            sleep(LOOK);
-            ensure!(self.store.is_current(), "the store is gone");
-            let has_work = self.store.queued_so_far()? != self.seen;
-            if start.elapsed() >= if has_work { soonest } else { latest } {
-                return Ok(());
+        while start.elapsed() < delay {
+            sleep(WRITE_CHECK_INTERVAL);
+            if start.elapsed() >= delay_after_write && last_write(self.path)? != self.handled {
+                break;
             }
         }
+        Ok(())
     }
 }

@@ -12,6 +12,7 @@ mod parity;
 mod pending_memory;
 mod proxy;
 mod recall;
+mod released;
 mod remote;
 mod settings;
 mod store;

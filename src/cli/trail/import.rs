@@ -10,7 +10,7 @@ use super::progress::Progress;
 use crate::cli::output;
 use crate::config;
 use crate::context::Masked;
-use crate::store::{Item, Store};
+use crate::store::Item;
 use crate::sys::files;
 
 const LONGEST_LINE: u64 = 1 << 20;
@@ -23,30 +23,25 @@ pub struct Import {
     file: Option<PathBuf>,
 }
 
-#[derive(Default)]
-struct Tally {
-    records: u64,
-    sessions: u64,
-    values: u64,
-    known: u64,
-}
-
 impl Import {
     pub fn run(self) -> Result<()> {
         let file = self.file.filter(|file| file != Path::new("-"));
         let name = file
             .as_ref()
             .map_or("stdin".into(), |file| file.display().to_string());
-        let failed = || format!("could not import {name}, and nothing was changed");
-        let input = open(file.as_deref()).with_context(failed)?;
-        let store = &super::open_fresh()?.store;
-        let tally = store.write(|| import(store, input)).with_context(failed)?;
+        let failure = format!("could not import {name}, and nothing was changed");
+        let input = open(file.as_deref()).context(failure.clone())?;
+        let anchor = super::open_fresh()?;
+        let mut progress = Progress::start();
+        let imported = anchor.import(items(input), |what, count| progress.report(what, count));
+        drop(progress);
+        let counts = imported.context(failure)?;
         output::say(&format!(
             "Imported {}, {} and {}; {} already here.",
-            counted(tally.records, "record"),
-            counted(tally.sessions, "session"),
-            counted(tally.values, "value"),
-            counted(tally.known, "item"),
+            counted(counts.records, "record"),
+            counted(counts.sessions, "session"),
+            counted(counts.values, "value"),
+            counted(counts.known, "item"),
         ))
     }
 }
@@ -73,48 +68,35 @@ fn open(path: Option<&Path>) -> Result<Box<dyn BufRead>> {
     Ok(Box::new(input))
 }
 
-fn import(store: &Store, mut input: impl BufRead) -> Result<Tally> {
-    let (mut tally, mut progress, mut line) = (Tally::default(), Progress::start(), Vec::new());
-    for number in 1u64.. {
-        line.clear();
-        if input
+/// Each item, with the number of its line.
+fn items(mut input: impl BufRead) -> impl Iterator<Item = Result<(usize, Item)>> {
+    let lines = std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        match input
             .by_ref()
             .take(LONGEST_LINE + 1)
-            .read_until(b'\n', &mut line)?
-            == 0
+            .read_until(b'\n', &mut line)
         {
-            break;
+            Ok(0) => None,
+            read => Some(read.map(|_| line)),
         }
-        import_line(store, &line, &mut tally).with_context(|| format!("line {number}"))?;
-        progress.report("lines read", number);
-    }
-    store.index_all(|count| progress.report("items indexed", count))?;
-    Ok(tally)
+    });
+    lines.zip(1..).flat_map(|(line, number)| {
+        match line.map_err(Into::into).and_then(|line| parse_line(&line)) {
+            Ok(items) => items.into_iter().map(|item| Ok((number, item))).collect(),
+            Err(error) => vec![Err(error.context(format!("line {number}")))],
+        }
+    })
 }
 
-fn import_line(store: &Store, line: &[u8], tally: &mut Tally) -> Result<()> {
+fn parse_line(line: &[u8]) -> Result<Vec<Item>> {
     ensure!(line.len() as u64 <= LONGEST_LINE, "it is longer than 1 MiB");
     let line =
         str::from_utf8(line).map_err(|_| anyhow!("it is not UTF-8; save the file as UTF-8"))?;
+    let (_, line) = files::split_byte_order_mark(line);
     // A lone CR ends a line too.
-    let lines = files::split_byte_order_mark(line)
-        .1
-        .split('\r')
-        .map(str::trim);
-    for line in lines.filter(|line| !line.is_empty()) {
-        let item = parse(line)?;
-        let count = match item {
-            Item::Record(_) => &mut tally.records,
-            Item::Session(_) => &mut tally.sessions,
-            Item::Value(_) => &mut tally.values,
-        };
-        *(if store.import(item)? {
-            count
-        } else {
-            &mut tally.known
-        }) += 1;
-    }
-    Ok(())
+    let lines = line.split('\r').map(str::trim);
+    lines.filter(|line| !line.is_empty()).map(parse).collect()
 }
 
 fn parse(line: &str) -> Result<Item> {

@@ -1,10 +1,12 @@
-//! Word on stderr that a long run is getting on.
+//! Progress reports on stderr, for a long run.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
+use crate::sys::debug::OrLog;
+
 /// A run that is over by then says nothing.
-const SILENCE: Duration = Duration::from_secs(1);
+const FIRST_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Progress {
     due: Instant,
@@ -15,7 +17,7 @@ pub struct Progress {
 impl Progress {
     pub fn start() -> Self {
         Self {
-            due: Instant::now() + SILENCE,
+            due: Instant::now() + FIRST_DELAY,
             drawn: false,
         }
     }
@@ -27,11 +29,16 @@ impl Progress {
         }
         self.drawn = io::stderr().is_terminal();
         let (line, pause) = if self.drawn {
-            (format!("\r{:40}", format!("{what}: {count}")), SILENCE / 5)
+            (
+                format!("\r{:40}", format!("{what}: {count}")),
+                FIRST_DELAY / 5,
+            )
         } else {
-            (format!("hermes-anchor: {what}: {count}\n"), SILENCE * 5)
+            (format!("hermes-anchor: {what}: {count}\n"), FIRST_DELAY * 5)
         };
-        let _ = io::stderr().write_all(line.as_bytes());
+        io::stderr()
+            .write_all(line.as_bytes())
+            .or_log("show progress");
         self.due = Instant::now() + pause;
     }
 }
@@ -39,7 +46,7 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.drawn {
-            let _ = write!(io::stderr(), "\r{:40}\r", "");
+            write!(io::stderr(), "\r{:40}\r", "").or_log("clear the progress line");
         }
     }
 }

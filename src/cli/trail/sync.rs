@@ -1,11 +1,9 @@
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::counted;
 use super::progress::Progress;
-use crate::app::Anchor;
 use crate::cli::{self, output};
-use crate::sync::{Server, Tally};
 
 /// Exchange with PostgreSQL now, and say what is waiting
 #[derive(clap::Args)]
@@ -21,21 +19,11 @@ pub struct Sync {
 
 impl Sync {
     pub fn run(self) -> Result<()> {
-        let anchor = cli::open()?;
-        let url = anchor.settings.postgres.as_deref().with_context(|| {
-            let file = anchor.settings.paths.settings.display();
-            format!(
-                "the backend is SQLite, so there is nothing to exchange; set database_url in {file}"
-            )
-        })?;
-        let mut tally = Tally::default();
-        let exchanged = self.exchange(&anchor, url, &mut tally);
-        let (waiting, history) = (anchor.store.waiting()?, anchor.store.history_size()?);
-        let Tally {
-            sent,
-            received,
-            unreadable,
-        } = tally;
+        let mut progress = Progress::start();
+        let report = cli::open()?.sync(self.history, |what, count| progress.report(what, count))?;
+        drop(progress);
+        let (sent, received) = (report.counts.sent, report.counts.received);
+        let (waiting, history) = (report.waiting, report.history);
         if self.json {
             output::json_lines([json!({
                 "sent": sent, "received": received, "waiting": waiting, "history": history,
@@ -52,32 +40,12 @@ impl Sync {
                 ))?;
             }
         }
-        if unreadable > 0 {
-            let rows = counted(unreadable, "row");
+        if report.counts.unreadable > 0 {
+            let rows = counted(report.counts.unreadable, "row");
             output::note(&format!(
-                "passed over {rows} of anchor_items that could not be read"
+                "passed over {rows} of anchor_items that could not be read; an upgrade fetches them again"
             ));
         }
-        exchanged
-    }
-
-    fn exchange(&self, anchor: &Anchor, url: &str, tally: &mut Tally) -> Result<()> {
-        let store = &anchor.store;
-        let server = Server::connect(url, &anchor.settings.paths.home, None)?;
-        let mut progress = Progress::start();
-        let mut exchange = |progress: &mut Progress| {
-            let before = *tally;
-            server.exchange(store, |so_far| {
-                *tally = before + so_far;
-                progress.report("items exchanged", tally.sent + tally.received);
-            })
-        };
-        // What counts as history is known only once the server has been met.
-        exchange(&mut progress)?;
-        if self.history {
-            store.queue_history(|count| progress.report("items queued", count))?;
-            exchange(&mut progress)?;
-        }
-        store.scrub()
+        report.outcome
     }
 }

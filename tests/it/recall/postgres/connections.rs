@@ -9,7 +9,10 @@ use crate::{assert_has, assert_lacks};
 #[track_caller]
 pub fn agree(world: &World, variables: &str, url: &str, refusal: Option<&str>) {
     let run = |script: String| world.sh_with(&format!("{variables} {script}"), &[url]);
-    let psql = run(format!(r#"{} -d "$1" -c 'SELECT 1'"#, world.hub().psql()));
+    let psql = run(format!(
+        r#"{} -d "$1" -c 'SELECT 1'"#,
+        world.database().psql()
+    ));
     let ours = run(r#"CONTEXT_ANCHOR_DATABASE_URL="$1" hermes-anchor sync"#.to_owned());
     let case = format!("{variables} {url}\n{psql:#?}\n{ours:#?}");
     assert_eq!(
@@ -140,7 +143,7 @@ fn each_sslmode_tries_and_checks_what_libpq_does() {
     server::authority(&world, "stranger", "lab");
     server::certificate(&world, "client", "certified", "");
     for role in ["encrypted", "plain", "certified"] {
-        world.hub().add_role(&world, role);
+        world.database().add_role(&world, role);
         world.sql(&format!("GRANT anchor TO {role}"));
     }
     let defaults =
@@ -180,7 +183,7 @@ fn each_sslmode_tries_and_checks_what_libpq_does() {
 
     let reconfigure = |settings| {
         world.append(format!("{FOLDER}/data/postgresql.conf"), settings);
-        world.hub().serve_certificate(&world, "server");
+        world.database().serve_certificate(&world, "server");
     };
     reconfigure("ssl_ca_file = '/run/lab/home/ca.crt'\nssl_max_protocol_version = 'TLSv1.2'\n");
     check(
@@ -228,22 +231,22 @@ fn takes_the_certificates_that_libpq_takes_and_no_others() {
         "PGPASSWORD={PASSWORD} PGHOSTADDR=127.0.0.1 PGUSER=anchor PGSSLMODE=verify-full PGSSLROOTCERT=ca.crt"
     );
     let check = |url, refusal| agree(&world, &defaults, url, refusal);
-    world.hub().serve_certificate(&world, "own");
+    world.database().serve_certificate(&world, "own");
     check("host=localhost sslrootcert=own.crt", None);
     check("host=other sslrootcert=own.crt", Some("another host"));
     check("host=localhost", Some("any authority"));
-    world.hub().serve_certificate(&world, "bare");
+    world.database().serve_certificate(&world, "bare");
     check("host=localhost", None);
     check(
         "host=localhost sslrootcert=stranger.crt",
         Some("any authority"),
     );
-    world.hub().serve_certificate(&world, "named");
+    world.database().serve_certificate(&world, "named");
     check("host=DB.lab.test", None);
     check("host=127.0.0.1", None);
     check("host=a.db.lab.test", Some("another host"));
     check("host=localhost", Some("another host"));
-    world.hub().serve_certificate(&world, "expired");
+    world.database().serve_certificate(&world, "expired");
     check("host=localhost", Some("certificate"));
 }
 
@@ -283,13 +286,13 @@ fn the_password_is_in_no_message_process_list_or_record() {
     let world = World::postgres();
     world.server("web1");
     let mut seen = world.ok(&format!("ssh web1 echo psql {URL} >/dev/null"));
-    wait_until("a courier runs", || !world.couriers().is_empty());
+    wait_until("a sync worker runs", || !world.workers().is_empty());
     seen.extend(world.processes().into_iter().map(|(_, line)| line));
     seen += &world.ok(&format!(
         "hermes-anchor sync; hermes-anchor doctor; cat {STORE}*"
     ));
     seen += &world.sql("SELECT * FROM anchor_items");
-    world.hub().crash(&world);
+    world.database().crash(&world);
     seen += &world
         .sh("exec 2>&1; hermes-anchor sync; hermes-anchor log; hermes-anchor doctor")
         .stdout;

@@ -30,9 +30,9 @@ fn a_record_travels_with_no_further_command_and_nothing_stays_running() {
     let world = World::postgres();
     world.server("web1");
     world.ok("hermes-anchor sync");
-    // A courier that kept the pipes would have ended before they closed.
+    // A sync worker that kept the pipes would have ended before they closed.
     world.ok("ssh web1 echo travelled 2>&1 3>&1 | cat");
-    wait_until("a courier runs", || !world.couriers().is_empty());
+    wait_until("a sync worker runs", || !world.workers().is_empty());
     let arrived = "SELECT body::json ->> 'status' FROM anchor_items WHERE body LIKE '%travelled%'";
     wait_until("it has arrived", || world.sql(arrived) == "ok");
     world.assert_no_client_left();
@@ -49,10 +49,10 @@ fn of_two_changes_to_one_value_the_later_wins_whatever_the_clocks_say() {
         ))
     };
     let show = |device| run(device, "hermes-anchor sync >/dev/null; hermes-anchor show");
-    world.hub().crash(&world);
+    world.database().crash(&world);
     run("a", "hermes-anchor task first; hermes-anchor fact a=1");
     run("b", "hermes-anchor task second; hermes-anchor fact b=2");
-    world.hub().start(&world);
+    world.database().start(&world);
     show("b");
     assert_has!(show("a"), "task=second", "fact.a=1", "fact.b=2");
     assert_eq!(show("a"), show("b"));
@@ -97,7 +97,7 @@ fn history_is_uploaded_only_when_asked_for() {
 
     // Another database may have other readers.
     world.sql("CREATE DATABASE team OWNER anchor");
-    world.kill_couriers();
+    world.kill_workers();
     let team = "export CONTEXT_ANCHOR_DATABASE_URL=${CONTEXT_ANCHOR_DATABASE_URL%/*}/team;";
     let sync = |flags| {
         world
@@ -146,14 +146,14 @@ fn a_prune_spares_work_of_which_it_had_not_heard() {
     world.server("web1");
     world.ok("export HERMES_SESSION_ID=s; ssh web1 echo ours; hermes-anchor sync");
     world.trail_on("desktop");
-    world.kill_couriers();
-    world.hub().crash(&world);
+    world.kill_workers();
+    world.database().crash(&world);
     world.ok(&on("desktop", "HERMES_SESSION_ID=s ssh web1 echo offline"));
     assert_has!(
         world.sh("hermes-anchor prune --session s").stderr,
         "yet to hear"
     );
-    world.hub().start(&world);
+    world.database().start(&world);
     world.ok("hermes-anchor sync");
     assert_eq!(world.trail_on("desktop"), ["echo offline"]);
     assert_eq!(

@@ -9,7 +9,7 @@ use crate::recall::World;
 fn the_older_ways_to_require_tls_are_kept() {
     let world = World::postgres();
     // The server lets this role in only without TLS.
-    world.hub().add_role(&world, "plain");
+    world.database().add_role(&world, "plain");
     world.sql("GRANT anchor TO plain");
     for (variables, url, refusal) in [
         ("PGREQUIRESSL=1", "", Some("pg_hba.conf")),
@@ -55,7 +55,7 @@ fn a_localhost_password_serves_this_machines_addresses_alone() {
     let settings = "listen_addresses = '*'\nunix_socket_directories = '/run/postgresql, @lab'\n";
     world.append(format!("{FOLDER}/data/postgresql.conf"), settings);
     world.ok("chmod 600 .pgpass; ip address add 10.0.0.2 dev lo");
-    world.hub().serve_certificate(&world, "server");
+    world.database().serve_certificate(&world, "server");
     // Debian's psql names the socket's folder as the host if there is none.
     let url = "hostaddr=127.0.0.1 user=anchor";
     world.ok(&format!(
@@ -87,7 +87,7 @@ fn a_p521_certificate_is_checked_and_other_kinds_are_named() {
             "openssl req -new {key} -subj /CN=localhost -keyout leaf.key |
              openssl x509 -req -{digest} -CA root.crt -CAkey root.key -extfile names -out leaf.crt"
         ));
-        world.hub().serve_certificate(&world, "leaf");
+        world.database().serve_certificate(&world, "leaf");
     };
     for digest in ["sha256", "sha384", "sha512"] {
         serve(key, digest);
@@ -109,13 +109,13 @@ fn a_p521_certificate_is_checked_and_other_kinds_are_named() {
 fn a_clients_key_may_be_der() {
     let world = World::postgres();
     server::certificate(&world, "client", "certified", "");
-    world.hub().add_role(&world, "certified");
+    world.database().add_role(&world, "certified");
     world.sql("GRANT anchor TO certified");
     world.append(
         format!("{FOLDER}/data/postgresql.conf"),
         "ssl_ca_file = '/run/lab/home/ca.crt'\n",
     );
-    world.hub().serve_certificate(&world, "server");
+    world.database().serve_certificate(&world, "server");
     world.ok("openssl pkcs8 -topk8 -nocrypt -in client.key -outform DER -out client.der");
     let url = "host=localhost user=certified dbname=anchor sslcert=client.crt sslkey=client.der";
     agree(&world, "", url, None);

@@ -4,8 +4,10 @@ mod connections;
 mod devices;
 mod libpq;
 mod outages;
+mod released;
 mod schema;
 pub mod server;
+mod worker;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -20,13 +22,13 @@ pub fn on(device: &str, script: &str) -> String {
 }
 
 impl World {
-    fn hub(&self) -> &Postgres {
+    fn database(&self) -> &Postgres {
         self.postgres.as_ref().unwrap()
     }
 
     #[track_caller]
     pub(super) fn sql(&self, sql: &str) -> String {
-        self.hub().sql(self, "anchor", sql)
+        self.database().sql(self, "anchor", sql)
     }
 
     /// A device's commands after an exchange, sorted.
@@ -38,15 +40,15 @@ impl World {
         commands
     }
 
-    fn couriers(&self) -> Vec<Pid> {
+    fn workers(&self) -> Vec<Pid> {
         let processes = self.processes().into_iter();
-        let couriers = processes.filter(|(_, line)| line.starts_with("hermes-anchor-sync"));
-        couriers.map(|(pid, _)| pid).collect()
+        let workers = processes.filter(|(_, line)| line.starts_with("hermes-anchor-sync"));
+        workers.map(|(pid, _)| pid).collect()
     }
 
-    fn kill_couriers(&self) {
-        wait_until("no courier is left", || {
-            let left = self.couriers();
+    fn kill_workers(&self) {
+        wait_until("no sync worker is left", || {
+            let left = self.workers();
             for pid in &left {
                 let _ = kill(*pid, Signal::SIGKILL);
             }

@@ -28,7 +28,7 @@ fn ssh_carries_its_context_while_the_server_is_down_and_the_record_follows() {
     let world = World::postgres();
     world.server("web1");
     world.ok("hermes-anchor install web1; hermes-anchor sync");
-    world.hub().crash(&world);
+    world.database().crash(&world);
     world.ok("HERMES_SESSION_ID=s hermes-anchor task offline");
     assert_has!(header(&world, "s", "web1"), "task=offline");
     let quiet = world.sh("HERMES_SSH_QUIET=1 ssh web1 true");
@@ -44,9 +44,11 @@ fn ssh_carries_its_context_while_the_server_is_down_and_the_record_follows() {
         (1, "Sent 0 items and received 0; 4 waiting.\n")
     );
 
-    world.hub().start(&world);
+    world.database().start(&world);
     let records = "SELECT count(*) FROM anchor_items WHERE key LIKE 'record/%'";
-    wait_until("the courier has delivered", || world.sql(records) == "2");
+    wait_until("the sync worker has delivered", || {
+        world.sql(records) == "2"
+    });
     assert_eq!(world.sh("hermes-anchor log").stderr, "");
 }
 
@@ -88,7 +90,7 @@ fn a_slow_commit_is_not_overtaken_and_a_lost_answer_sends_nothing_twice() {
     let fast = write_records(&world, "fast", 2);
     wait_until("the fast one has sent", || is_waiting("Lock"));
     assert_eq!(world.trail_on("reader"), [""; 0]);
-    world.kill_couriers();
+    world.kill_workers();
     world.sql("DELETE FROM gate");
 
     let all = [fast, slow].concat();
@@ -102,13 +104,13 @@ fn a_slow_commit_is_not_overtaken_and_a_lost_answer_sends_nothing_twice() {
 fn every_record_arrives_once_through_kills_and_a_crash() {
     let world = World::postgres();
     world.ok("hermes-anchor sync");
-    world.hub().crash(&world);
+    world.database().crash(&world);
     let devices = ["a", "b", "c"];
     let all = devices
         .map(|device| write_records(&world, device, 4000))
         .concat();
-    world.kill_couriers();
-    world.hub().start(&world);
+    world.kill_workers();
+    world.database().start(&world);
     let head = || world.sql("SELECT head FROM anchor_hub");
     let sync = |device| {
         world
@@ -123,8 +125,8 @@ fn every_record_arrives_once_through_kills_and_a_crash() {
             head() != before || before.parse::<usize>().unwrap() >= all.len()
         });
         if round == 1 {
-            world.hub().crash(&world);
-            world.hub().start(&world);
+            world.database().crash(&world);
+            world.database().start(&world);
         }
         for mut child in running {
             child.kill().unwrap();
@@ -145,10 +147,10 @@ fn devices_refill_a_server_that_was_restored_from_a_backup() {
     world.server("web1");
     world.ok("ssh web1 echo early; HERMES_SESSION_ID=s ssh web1 echo pruned; hermes-anchor sync");
     let while_down = |script: &str| {
-        world.kill_couriers();
-        world.hub().crash(&world);
+        world.kill_workers();
+        world.database().crash(&world);
         world.ok(&format!("cd {FOLDER} && {script}"));
-        world.hub().start(&world);
+        world.database().start(&world);
     };
     while_down("cp -a data backup");
     world.ok("HERMES_SESSION_ID=t ssh web1 echo lost; hermes-anchor prune --session s");

@@ -45,7 +45,7 @@ fn an_older_client_says_so_and_keeps_its_records() {
 #[test]
 fn rights_on_the_database_are_enough() {
     let world = World::postgres();
-    world.hub().add_role(&world, "guest");
+    world.database().add_role(&world, "guest");
     world.sql("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
     let guest = format!(
         "export CONTEXT_ANCHOR_DATABASE_URL='user=guest password={PASSWORD} dbname=anchor';"

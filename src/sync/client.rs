@@ -11,25 +11,25 @@ use super::connection::ConnectionSettings;
 use super::failure;
 
 /// The longest that one step may take.
-pub const STALL: Duration = Duration::from_secs(30);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Link {
+pub struct TimedClient {
     client: Option<Client>,
     runtime: Option<Runtime>,
     deadline: Option<Instant>,
 }
 
-impl Link {
+impl TimedClient {
     /// Every step fails once `deadline` has passed.
-    pub fn open(target: &ConnectionSettings, deadline: Option<Instant>) -> Result<Self> {
+    pub fn open(settings: &ConnectionSettings, deadline: Option<Instant>) -> Result<Self> {
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
-        let mut link = Self {
+        let mut timed = Self {
             client: None,
             runtime,
             deadline,
         };
-        link.client = Some(link.wait(target.connect())?);
-        Ok(link)
+        timed.client = Some(timed.wait(settings.connect())?);
+        Ok(timed)
     }
 
     /// Runs a statement in one round trip, as a transaction of its own unless one is open.
@@ -37,7 +37,7 @@ impl Link {
         self.wait(async { Ok(self.client().query_typed(sql, values).await?) })
     }
 
-    /// Like [`Link::query`], for a statement that gives one row.
+    /// Like [`TimedClient::query`], for a statement that gives one row.
     pub fn row(&self, sql: &str, values: &[(&(dyn ToSql + Sync), Type)]) -> Result<Row> {
         self.wait(async { Ok(self.client().query_typed_one(sql, values).await?) })
     }
@@ -47,21 +47,24 @@ impl Link {
     }
 
     fn client(&self) -> &Client {
-        self.client.as_ref().expect("an open link has its client")
+        self.client.as_ref().expect("it is set until the drop")
     }
 
     fn wait<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
-        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
-        let limit = self.deadline.map_or(STALL, left);
-        let runtime = self.runtime.as_ref().filter(|_| !limit.is_zero());
-        let ended = runtime.and_then(|runtime| {
-            runtime.block_on(async { tokio::time::timeout(limit, step).await.ok() })
-        });
-        ended.unwrap_or_else(|| Err(failure::timed_out()))
+        let limit = match self.deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => STEP_TIMEOUT,
+        };
+        if limit.is_zero() {
+            return Err(failure::timed_out());
+        }
+        let runtime = self.runtime.as_ref().expect("it is set until the drop");
+        let ended = runtime.block_on(async { tokio::time::timeout(limit, step).await });
+        ended.unwrap_or_else(|_| Err(failure::timed_out()))
     }
 }
 
-impl Drop for Link {
+impl Drop for TimedClient {
     fn drop(&mut self) {
         self.client = None;
         if let Some(runtime) = self.runtime.take() {

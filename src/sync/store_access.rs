@@ -1,0 +1,49 @@
+//! How an exchange reaches the local store.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::config::Settings;
+use crate::store::Store;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub trait StoreAccess {
+    fn with<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T>;
+}
+
+/// For an exchange that is sure to be short.
+impl StoreAccess for Store {
+    fn with<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        work(self)
+    }
+}
+
+/// A store that is opened for each step and closed while the server is waited for,
+/// so that its file can be moved or restored meanwhile.
+pub struct StoreFile {
+    path: PathBuf,
+    share_scripts: bool,
+}
+
+impl StoreFile {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            path: settings.store.clone(),
+            share_scripts: settings.share_scripts,
+        }
+    }
+}
+
+impl StoreAccess for StoreFile {
+    fn with<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        ensure!(self.path.exists(), "the store is gone");
+        let mut store = Store::open(&self.path, TIMEOUT)?;
+        // The exchange that is under way sends whatever this writes.
+        store.start_sharing(|_| {});
+        store.share_scripts(self.share_scripts);
+        work(&store)
+    }
+}

@@ -155,6 +155,11 @@ impl Record {
         }
     }
 
+    fn detail_count(&self) -> usize {
+        let texts = [&self.why, &self.error, &self.run];
+        self.effects.len() + texts.into_iter().flatten().count()
+    }
+
     fn copy_details(&mut self, other: &Self) {
         self.kind = other.kind;
         self.effects = other.effects.clone();
@@ -230,7 +235,10 @@ impl Store {
         let Some(old) = self.stored(&copy.uid)? else {
             return Ok(false);
         };
-        let mut best = if copy.amended > old.record.amended {
+        // An older release stores a record without the details that it does not know.
+        let is_better =
+            (copy.amended, copy.detail_count()) > (old.record.amended, old.record.detail_count());
+        let mut best = if is_better {
             copy.clone()
         } else {
             old.record.clone()
@@ -238,7 +246,7 @@ impl Store {
         // A synced copy may lack the script that an exported one has.
         best.script = best.script.or(old.record.script.clone());
         best.script = best.script.or(copy.script.clone());
-        if (best.amended, &best.script) == (old.record.amended, &old.record.script) {
+        if !is_better && best.script == old.record.script {
             return Ok(false);
         }
         self.replace_details(&old, &best)?;

@@ -42,7 +42,15 @@ fn what_it_skipped_is_fetched_again_once() {
     let body = record("skipped", json!({"command": "from the future"}));
     let set_body = "UPDATE anchor_items SET body = $$BODY$$ WHERE key = 'record/skipped'";
     world.sql(&set_body.replace("BODY", &body.to_string()));
-    assert_has!(world.ok("hermes-anchor log"), "from the future");
+    // It also dropped the fields that it did not know, from a record that it did store.
+    world.sql(
+        r#"UPDATE anchor_items SET body = body::jsonb || '{"why": "to see"}' WHERE body LIKE '%echo theirs%'"#,
+    );
+    assert_has!(
+        world.ok("hermes-anchor log --json"),
+        "from the future",
+        "to see"
+    );
     assert_lacks!(world.ok("hermes-anchor log"), "echo pruned");
     world.kill_workers();
     world.sql(&set_body.replace("BODY", "unreadable"));

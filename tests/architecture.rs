@@ -90,7 +90,8 @@ fn sources() -> Vec<Source> {
     for path in glob::glob(&format!("{}**/*.rs", glob::Pattern::escape(&folder))).unwrap() {
         let path = path.unwrap();
         let name = &path.to_str().unwrap()[folder.len()..];
-        if name == "lib.rs" || name.starts_with("bin/") || name.ends_with("tests.rs") {
+        let is_test = name.ends_with("tests.rs") || name.contains("/tests/");
+        if name == "lib.rs" || name.starts_with("bin/") || is_test {
             continue;
         }
         let name = name.trim_end_matches(".rs").trim_end_matches("/mod");

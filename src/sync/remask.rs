@@ -3,19 +3,19 @@
 use anyhow::Result;
 use tokio_postgres::types::Type;
 
-use super::link::Link;
-use super::{Server, blame};
+use super::client::TimedClient;
+use super::{Server, explain};
 use crate::store::remask;
 
 impl Server {
     /// Returns how many items that changed. Their versions and places stay, so no device
     /// fetches them again, and none that was pruned meanwhile comes back.
     pub fn remask(&self, progress: impl FnMut(usize)) -> Result<usize> {
-        remask_items(&self.link, progress).map_err(|error| blame(&self.name, error))
+        remask_items(&self.client, progress).map_err(|error| explain(&self.name, error))
     }
 }
 
-fn remask_items(link: &Link, mut progress: impl FnMut(usize)) -> Result<usize> {
+fn remask_items(client: &TimedClient, mut progress: impl FnMut(usize)) -> Result<usize> {
     // An item that is written again moves to a new place, and is then left as it is.
     let update = "UPDATE anchor_items AS held SET body = new.body
          FROM unnest($1, $2, $3) AS new (key, place, body)
@@ -24,7 +24,7 @@ fn remask_items(link: &Link, mut progress: impl FnMut(usize)) -> Result<usize> {
          FROM anchor_items WHERE place > $1 ORDER BY place LIMIT 400";
     let (mut after, mut read, mut changed) = (0_i64, 0, 0);
     loop {
-        let rows = link.query(next, &[(&after, Type::INT8)])?;
+        let rows = client.query(next, &[(&after, Type::INT8)])?;
         if rows.is_empty() {
             return Ok(changed);
         }
@@ -44,7 +44,7 @@ fn remask_items(link: &Link, mut progress: impl FnMut(usize)) -> Result<usize> {
                 (&places as _, Type::INT8_ARRAY),
                 (&bodies as _, Type::TEXT_ARRAY),
             ];
-            changed += link.query(update, &values)?.len();
+            changed += client.query(update, &values)?.len();
         }
         read += rows.len();
         progress(read);

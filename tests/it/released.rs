@@ -45,7 +45,9 @@ fn its_store_and_spool_give_every_session_value_and_record() {
     let lab = Lab::new();
     copy_store(&lab);
     // Where the store cannot be upgraded, it is read all the same.
-    let shown = released_lines(&lab, "show.jsonl");
+    let mut shown = released_lines(&lab, "show.jsonl");
+    // The other device's session has no snapshot of memory in this store.
+    shown[4].as_object_mut().unwrap().remove("memory");
     assert_keeps(&shown, &lab.json(&sandboxed(SHOW_ALL)));
     assert_has!(
         lab.ok(&sandboxed("hermes-anchor search keys.conf")),

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 
-use super::caller::Endpoint;
+use super::caller::ServerEndpoint;
 use crate::ssh::address;
 use crate::ssh::config_text;
 use crate::ssh::keys::expand_tilde;
@@ -18,7 +18,7 @@ use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved, USERS_CONFIG};
 use crate::sys::process;
 
 /// The settings of the host at `endpoint`. It fails where a guess might reach another machine.
-pub fn settings_for(client: &Client, endpoint: &Endpoint) -> Result<Option<Resolved>> {
+pub fn settings_for(client: &Client, endpoint: &ServerEndpoint) -> Result<Option<Resolved>> {
     let host = endpoint.host.to_ascii_lowercase();
     let aliases = likely_aliases(&host);
     let mut found = aliases

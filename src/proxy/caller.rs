@@ -22,12 +22,12 @@ const GREETING_TIMEOUT: u16 = 2000;
 
 /// A server's real name and port: `%h` and `%p`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint {
+pub struct ServerEndpoint {
     pub host: String,
     pub port: u16,
 }
 
-impl Endpoint {
+impl ServerEndpoint {
     pub fn of(resolved: &Resolved) -> Result<Self> {
         Ok(Self {
             host: resolved.host_name().to_owned(),
@@ -49,7 +49,7 @@ impl Endpoint {
 
 /// How a ProxyCommand was started.
 pub struct Invocation {
-    pub endpoint: Option<Endpoint>,
+    pub endpoint: Option<ServerEndpoint>,
     /// `None` for any other caller.
     pub parent: Option<ParentSsh>,
 }
@@ -59,7 +59,7 @@ impl Invocation {
     pub fn recognise(args: &[OsString]) -> Result<Option<Self>> {
         let declared = args.first().is_some_and(|first| first == "--proxy");
         let args = &args[usize::from(declared)..];
-        let endpoint = Endpoint::parse(args);
+        let endpoint = ServerEndpoint::parse(args);
         if endpoint.is_none() && !args.is_empty() {
             if declared {
                 bail!(

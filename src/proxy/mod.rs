@@ -29,7 +29,7 @@ use crate::ssh::locate::Client;
 use crate::ssh::resolve::Resolved;
 use crate::sys::debug::OrLog;
 use crate::sys::{self, linux, process, signals};
-use caller::{Endpoint, Invocation, ParentSsh};
+use caller::{Invocation, ParentSsh, ServerEndpoint};
 use relay::Relay;
 use route::ServerRoute;
 
@@ -81,7 +81,7 @@ fn serve_openssh(
     parent: &ParentSsh,
     resolved: &Resolved,
     plan: Option<Plan>,
-    named: Option<Endpoint>,
+    named: Option<ServerEndpoint>,
 ) -> Result<ExitCode> {
     let uncanonicalised = parent.settings_before_canonicalising(resolved);
     let callers_settings = uncanonicalised.as_ref().unwrap_or(resolved);
@@ -117,13 +117,13 @@ fn serve_openssh(
     // ssh leaves CanonicalizeHostname to its ProxyCommand.
     let endpoint = match named {
         Some(endpoint) if !resolved.is_on("canonicalizehostname") => endpoint,
-        _ => Endpoint::of(resolved)?,
+        _ => ServerEndpoint::of(resolved)?,
     };
     let route = ServerRoute::of(&parent.client, resolved, &endpoint);
     pass_through::run(route, &endpoint, Some(callers_settings), plan)
 }
 
-fn serve_another_program(endpoint: Endpoint) -> Result<ExitCode> {
+fn serve_another_program(endpoint: ServerEndpoint) -> Result<ExitCode> {
     log::debug!("the connection is passed through, because its caller's settings are unknown");
     let client = Client::locate()?;
     let mut route = match aliases::settings_for(&client, &endpoint)? {

@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::caller::{self, Endpoint};
+use super::caller::{self, ServerEndpoint};
 use super::route::ServerRoute;
 use super::stop::{self, StopWatcher};
 use super::{BUFFER_SIZE, transport};
@@ -37,7 +37,7 @@ const FAILED: Outcome = Outcome::Exited(255);
 /// `caller` is the configuration of the ssh that started us, if one did.
 pub fn run(
     route: ServerRoute,
-    endpoint: &Endpoint,
+    endpoint: &ServerEndpoint,
     caller: Option<&Resolved>,
     mut plan: Plan,
 ) -> Result<ExitCode> {
@@ -71,7 +71,7 @@ impl PassThrough<'_> {
         self.caller.is_some_and(|ssh| ssh.is_on("proxyusefdpass"))
     }
 
-    async fn direct(&mut self, endpoint: &Endpoint) -> Result<Outcome> {
+    async fn direct(&mut self, endpoint: &ServerEndpoint) -> Result<Outcome> {
         let stop = StopWatcher::watch(false)?;
         let caller = self.caller;
         let dialer = Dialer::new(|keyword| caller?.get(&keyword.to_ascii_lowercase()));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::caller::Endpoint;
+use super::caller::ServerEndpoint;
 use crate::ssh::address;
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
@@ -15,7 +15,7 @@ pub enum ServerRoute {
 }
 
 impl ServerRoute {
-    pub fn of(client: &Client, resolved: &Resolved, endpoint: &Endpoint) -> Self {
+    pub fn of(client: &Client, resolved: &Resolved, endpoint: &ServerEndpoint) -> Self {
         // A claimed ssh has seen the host's own route, and chose us all the same.
         // So a ProxyCommand that leads back here cannot go round for ever.
         if sys::env_os(CLAIMED_VARIABLE).is_some() {
@@ -47,7 +47,7 @@ pub fn own_command(resolved: &Resolved) -> Option<&str> {
         .filter(|command| !address::is_ours(command))
 }
 
-fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -> Command {
+fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &ServerEndpoint) -> Command {
     let mut ssh = client.command();
     let (earlier, last) = hops.rsplit_once(',').unwrap_or(("", hops));
     if !earlier.is_empty() {
@@ -75,7 +75,7 @@ fn jump(client: &Client, resolved: &Resolved, hops: &str, endpoint: &Endpoint) -
 }
 
 /// Fills in the tokens that ssh_config(5) allows in a ProxyCommand or a ProxyJump.
-fn expand(line: &str, resolved: &Resolved, endpoint: &Endpoint) -> String {
+fn expand(line: &str, resolved: &Resolved, endpoint: &ServerEndpoint) -> String {
     let (alias, port) = (resolved.alias(), endpoint.port.to_string());
     let (mut expanded, mut rest) = (String::new(), line);
     while let Some((before, after)) = rest.split_once('%') {

@@ -6,19 +6,19 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Destination {
+pub struct SshDestination {
     pub user: Option<String>,
     pub host: String,
     pub port: Option<u16>,
 }
 
-impl Destination {
+impl SshDestination {
     /// `[USER@]HOST` or `ssh://[USER@]HOST[:PORT]`.
     pub fn parse(text: &str) -> Result<Self> {
         Self::read(text, false)
     }
 
-    /// Like [`Destination::parse`], but a port needs no `ssh://`.
+    /// Like [`SshDestination::parse`], but a port needs no `ssh://`.
     pub fn parse_hop(text: &str) -> Result<Self> {
         Self::read(text, true)
     }
@@ -50,7 +50,7 @@ impl Destination {
     }
 }
 
-impl Display for Destination {
+impl Display for SshDestination {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if let Some(user) = &self.user {
             write!(out, "{user}@")?;

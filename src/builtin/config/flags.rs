@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::address::{self, Destination, ForwardEnd};
+use super::address::{self, ForwardEnd, SshDestination};
 use super::{Config, syntax};
 use crate::builtin::{USAGE, messages};
 use crate::command::ssh_args::{CommandLine, Flag};
@@ -72,7 +72,7 @@ pub fn parse(args: &[OsString]) -> Result<CommandLine> {
     Ok(line)
 }
 
-pub fn apply(config: &mut Config, line: &CommandLine, destination: Destination) -> Result<()> {
+pub fn apply(config: &mut Config, line: &CommandLine, destination: SshDestination) -> Result<()> {
     // The first user or port wins, be it a flag's or the destination's.
     let prefixes = (0..line.args.len()).map(|n| CommandLine::parse(&line.args[..n]));
     let before = prefixes

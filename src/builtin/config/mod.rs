@@ -19,7 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::USAGE;
 use crate::command::ssh_args::CommandLine;
-use address::{Destination, Forward, ForwardEnd};
+use address::{Forward, ForwardEnd, SshDestination};
 use keywords::{Keyword, ValueKind};
 use tokens::Account;
 
@@ -42,7 +42,7 @@ pub struct Config {
 impl Config {
     pub fn load(line: &CommandLine) -> Result<Self> {
         let destination =
-            Destination::parse(&line.destination.as_ref().context(USAGE)?.to_string_lossy())?;
+            SshDestination::parse(&line.destination.as_ref().context(USAGE)?.to_string_lossy())?;
         let mut config = Self {
             alias: destination.host.clone(),
             command: line.command(),
@@ -131,13 +131,13 @@ impl Config {
     }
 
     /// The hops before the last jump host, if any, and that host.
-    pub fn jump(&self) -> Option<(Option<&str>, Destination)> {
+    pub fn jump(&self) -> Option<(Option<&str>, SshDestination)> {
         let hops = self.get("ProxyJump")?;
         let (earlier, last) = match hops.rsplit_once(',') {
             Some((earlier, last)) => (Some(earlier), last),
             None => (None, hops),
         };
-        Some((earlier, Destination::parse_hop(last).ok()?))
+        Some((earlier, SshDestination::parse_hop(last).ok()?))
     }
 
     /// The forwardings of `LocalForward`, `RemoteForward` or `DynamicForward`.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::address::{self, Destination, Forward};
+use super::address::{self, Forward, SshDestination};
 use super::keywords::{Keyword, ValueKind};
 use super::syntax;
 
@@ -63,9 +63,9 @@ fn single(keyword: &Keyword, word: &str) -> Result<String> {
         ValueKind::Jump => {
             let (earlier, last) = word.split_at(word.rfind(',').map_or(0, |comma| comma + 1));
             for hop in earlier.split_terminator(',') {
-                Destination::parse_hop(hop)?;
+                SshDestination::parse_hop(hop)?;
             }
-            format!("{earlier}{}", Destination::parse_hop(last)?)
+            format!("{earlier}{}", SshDestination::parse_hop(last)?)
         }
         ValueKind::Escape => match word.as_bytes() {
             b"none" | [b' '..=b'~'] => word.to_owned(),

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::proxy::caller::{Endpoint, ParentSsh};
+use crate::proxy::caller::{ParentSsh, ServerEndpoint};
 use crate::ssh::address;
 use crate::ssh::config_text;
 use crate::ssh::resolve::Resolved;
@@ -29,7 +29,7 @@ pub fn check(
     parent: &ParentSsh,
     caller: &Resolved,
     host: &Resolved,
-    named: Option<&Endpoint>,
+    named: Option<&ServerEndpoint>,
 ) -> Result<()> {
     // The first session of such a master may be any client's.
     ensure!(!caller.persists(), "ControlPersist shares its connection");
@@ -52,7 +52,7 @@ pub fn check(
     {
         bail!("CanonicalizeHostname is `yes`, not `always`");
     }
-    let configured = Endpoint::of(caller)?;
+    let configured = ServerEndpoint::of(caller)?;
     ensure!(
         named.is_none_or(|named| *named == configured),
         "its ProxyCommand names another host or port than %h %p"

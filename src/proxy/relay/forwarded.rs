@@ -12,7 +12,7 @@ use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{Mutex, Semaphore, mpsc};
 
 use crate::proxy::transport::PacketWriter;
-use crate::proxy::transport::message::{Fields, encode, kind};
+use crate::proxy::transport::message::{MessageFields, encode, kind};
 use crate::sys::debug::OrLog;
 
 /// Servers count their channels from zero, so ids with this bit are free to be ours.
@@ -54,7 +54,7 @@ impl ForwardedChannels {
 
     /// Takes a packet from the caller if it is for one of these channels.
     pub fn deliver(&self, payload: &[u8]) -> Result<bool> {
-        let mut fields = Fields::of(payload);
+        let mut fields = MessageFields::of(payload);
         let id = fields.number()?;
         if payload[0] == kind::CHANNEL_OPEN || id & !(OWN_ID - 1) != OWN_ID {
             return Ok(false);
@@ -104,7 +104,7 @@ impl ForwardedChannels {
     ) -> Result<()> {
         let answer = packets.recv().await.context("no answer")?;
         ensure!(answer[0] == kind::OPEN_CONFIRMATION, "refused");
-        let mut fields = Fields::of(&answer);
+        let mut fields = MessageFields::of(&answer);
         let (_, peer) = (fields.number()?, fields.number()?);
         window.add_permits(fields.number()? as usize);
         let largest = fields.number()?.min(DATA_LIMIT);
@@ -143,7 +143,7 @@ impl ForwardedChannels {
         mut packets: mpsc::UnboundedReceiver<Bytes>,
     ) -> Result<()> {
         while let Some(packet) = packets.recv().await {
-            let mut fields = Fields::of(&packet);
+            let mut fields = MessageFields::of(&packet);
             fields.number()?;
             match packet[0] {
                 kind::DATA => {

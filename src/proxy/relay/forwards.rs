@@ -16,7 +16,7 @@ use super::HEARTBEAT;
 use super::forwarded::ForwardedChannels;
 use super::mux::{MuxClient, PATH_PORT, RemoteForward};
 use super::sockets::RelaySockets;
-use crate::proxy::transport::message::{Fields, encode, kind};
+use crate::proxy::transport::message::{MessageFields, encode, kind};
 use crate::proxy::transport::{CallerGone, PacketWriter};
 use crate::sys::debug::OrLog;
 
@@ -45,7 +45,7 @@ impl<'a> RemoteForwards<'a> {
     }
 
     pub async fn answer(&mut self, request: &[u8]) -> Result<()> {
-        let mut fields = Fields::of(request);
+        let mut fields = MessageFields::of(request);
         let (name, wants_reply) = (fields.bytes()?, fields.flag()?);
         let success = match name {
             b"tcpip-forward" => self.listen(fields.bytes()?, fields.number()?).await?,

@@ -24,7 +24,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::caller::{Endpoint, ParentSsh};
+use super::caller::{ParentSsh, ServerEndpoint};
 use super::stop::{self, StopWatcher};
 use super::transport::message::{encode, kind};
 use super::transport::{self, CallerGone, CipherSuite, HostKey, PacketReader, PacketWriter};
@@ -59,7 +59,7 @@ impl Relay {
         parent: &ParentSsh,
         caller: &Resolved,
         host: &Resolved,
-        named: Option<&Endpoint>,
+        named: Option<&ServerEndpoint>,
     ) -> Result<Self> {
         conditions::check(parent, caller, host, named)?;
         let suite = CipherSuite::choose(caller)?;

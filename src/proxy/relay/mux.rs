@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use crate::proxy::BUFFER_SIZE;
-use crate::proxy::transport::message::{Fields, encode};
+use crate::proxy::transport::message::{MessageFields, encode};
 
 const HELLO: u32 = 1;
 const PROTOCOL_VERSION: u32 = 4;
@@ -69,7 +69,7 @@ impl MuxClient {
     /// From here on, frames are SSH packets.
     pub async fn become_proxy(&mut self) -> Result<()> {
         let answer = self.ask(&encode![PROXY, REQUEST_ID]).await?;
-        let granted = Fields(&answer).number()? == PROXY_GRANTED;
+        let granted = MessageFields(&answer).number()? == PROXY_GRANTED;
         ensure!(
             granted,
             "this ssh cannot relay; it takes OpenSSH 7.8 or later"
@@ -84,7 +84,7 @@ impl MuxClient {
     /// Returns the port that the server listens on, or `None` if it refuses.
     pub async fn open_forward(&mut self, forward: &RemoteForward) -> Result<Option<u32>> {
         let answer = self.ask_about(OPEN_FORWARD, forward).await?;
-        let mut fields = Fields(&answer);
+        let mut fields = MessageFields(&answer);
         Ok(match (fields.number()?, fields.number()?) {
             (OK, _) => Some(forward.port),
             (REMOTE_PORT, _) => Some(fields.number()?),

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::app::{self, Outcome, Plan};
 use crate::context::wire;
-use crate::proxy::transport::message::{Fields, encode, kind};
+use crate::proxy::transport::message::{MessageFields, encode, kind};
 
 /// The first session channel. Later ones belong to other clients of the caller, and get no context.
 pub struct SessionChannel {
@@ -26,7 +26,7 @@ impl SessionChannel {
 
     /// Gives `send` what the server gets in place of the caller's `payload`.
     pub fn upward(&mut self, payload: &[u8], mut send: impl FnMut(&[u8])) -> Result<()> {
-        let mut fields = Fields::of(payload);
+        let mut fields = MessageFields::of(payload);
         match payload[0] {
             kind::CHANNEL_OPEN if self.callers_id.is_none() && fields.bytes()? == b"session" => {
                 self.callers_id = Some(fields.number()?);
@@ -39,7 +39,7 @@ impl SessionChannel {
     }
 
     fn pass_request(&self, payload: &[u8], mut send: impl FnMut(&[u8])) -> Result<()> {
-        let mut fields = Fields::of(payload);
+        let mut fields = MessageFields::of(payload);
         let (channel, name, wants_reply) = (fields.number()?, fields.bytes()?, fields.flag()?);
         // Whatever the caller has under these names, policy did not release it.
         if name == b"env" && is_ours(fields.bytes()?) {
@@ -73,7 +73,7 @@ impl SessionChannel {
 
     /// Looks for the session's end in what the server sends.
     pub fn downward(&mut self, payload: &[u8]) -> Result<()> {
-        let mut fields = Fields::of(payload);
+        let mut fields = MessageFields::of(payload);
         if self.callers_id != Some(fields.number()?) || self.plan.is_none() {
             return Ok(());
         }

@@ -11,7 +11,7 @@ use russh::keys::signature::Signer;
 use russh::keys::ssh_key::Mpint;
 
 use super::VERSION;
-use super::message::{Fields, encode, kind};
+use super::message::{MessageFields, encode, kind};
 use super::packet::Cipher;
 use crate::ssh::resolve::Resolved;
 
@@ -104,7 +104,7 @@ impl KeyExchange {
 
     /// Answers `init`, which holds the client's share of the secret.
     pub fn answer(&mut self, offer: &[u8], own_offer: &[u8], init: &[u8]) -> Result<NewKeys> {
-        let share = Fields::of(init).bytes()?;
+        let share = MessageFields::of(init).bytes()?;
         let (own_share, secret) = agree(self.suite.method, share)?;
         let HostKey { key, certificate } = &self.host_key;
         let (certificate, own_share) = (&certificate[..], &own_share[..]);

@@ -44,9 +44,9 @@ pub(crate) use encode;
 const TOO_SHORT: &str = "a message ends too soon";
 
 /// The fields that are still to be read.
-pub struct Fields<'a>(pub &'a [u8]);
+pub struct MessageFields<'a>(pub &'a [u8]);
 
-impl<'a> Fields<'a> {
+impl<'a> MessageFields<'a> {
     /// The fields after a payload's message number.
     pub fn of(payload: &'a [u8]) -> Self {
         Self(payload.get(1..).unwrap_or_default())

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::BUFFER_SIZE;
 use exchange::KeyExchange;
 pub use exchange::{CipherSuite, HostKey};
-use message::{Fields, encode, kind};
+use message::{MessageFields, encode, kind};
 use packet::PacketCodec;
 
 /// ssh reports a closed stdout (`eow@openssh.com`) only to a server whose name starts so.
@@ -130,7 +130,7 @@ impl PacketReader {
     /// Leads the client up to its first attempt to authenticate, which is left unanswered.
     pub async fn await_login(&mut self, to_caller: &Mutex<PacketWriter>) -> Result<()> {
         let request = self.expect(kind::SERVICE_REQUEST).await?;
-        let accept = encode![kind::SERVICE_ACCEPT, Fields::of(&request).bytes()?];
+        let accept = encode![kind::SERVICE_ACCEPT, MessageFields::of(&request).bytes()?];
         to_caller
             .lock()
             .await

@@ -170,8 +170,8 @@ impl Anchor {
         Ok(result)
     }
 
-    /// Returns whether another machine was at `address` before.
-    fn note_identity(&self, address: &str, identity: Option<&str>) -> Result<bool> {
+    /// Remembers which machine is at `address`, and returns whether another was there before.
+    pub fn note_identity(&self, address: &str, identity: Option<&str>) -> Result<bool> {
         let Some(identity) = identity.map(Masked::new) else {
             return Ok(false);
         };

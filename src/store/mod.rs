@@ -29,6 +29,8 @@ pub mod replica;
 pub mod search;
 mod sessions;
 pub mod spool;
+#[cfg(test)]
+mod tests;
 mod values;
 mod visits;
 mod wal;

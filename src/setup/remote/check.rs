@@ -31,7 +31,7 @@ fn read_state(report: &Report, now: Timestamp, files: usize) -> Result<ServerSta
     let server_start = now.checked_sub(server_now)?;
     let mut state = ServerState {
         system: report.get("system").and_then(system::describe),
-        identity: report.get("identity").and_then(checksum),
+        identity: identity(report),
         booted: match report.get("uptime").and_then(seconds) {
             Some(uptime) => now.checked_sub(uptime).ok(),
             None => report
@@ -71,8 +71,8 @@ fn after(start: Timestamp, text: &str) -> Option<Timestamp> {
     start.checked_add(seconds(text)?).ok()
 }
 
-fn checksum(line: &str) -> Option<String> {
-    let sum: u32 = line.split(' ').next()?.parse().ok()?;
+pub(super) fn identity(report: &Report) -> Option<String> {
+    let sum: u32 = report.get("identity")?.split(' ').next()?.parse().ok()?;
     Some(sum.to_string())
 }
 

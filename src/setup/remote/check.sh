@@ -46,7 +46,7 @@ main() {
     export LC_ALL
     cd 2>/dev/null || :
     say system "$(system_report)"
-    [ -s /etc/machine-id ] && say identity "$(cksum </etc/machine-id)"
+    say_identity
     failed_services
     each_file file_state
     if [ -r /proc/uptime ]; then

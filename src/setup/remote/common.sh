@@ -18,6 +18,11 @@ esac
 
 say() { printf 'hermes:%s=%s\n' "$1" "$2"; }
 
+# What tells this system from one that later takes its address.
+say_identity() {
+    [ ! -s /etc/machine-id ] || say identity "$(cksum </etc/machine-id)"
+}
+
 fail() {
     say error "$1"
     exit 1

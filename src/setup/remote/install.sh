@@ -54,5 +54,6 @@ main() {
     for_each_line add_line "$(start_up_files)"
     unlock
     say system "$(system_report)"
+    say_identity
     probe
 }

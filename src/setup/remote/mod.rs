@@ -111,6 +111,10 @@ impl Remote {
         let (install, report) = installed?;
         let (machine, system) = (report.get("machine"), report.get("system"));
         anchor.remember_install(&self.resolved, &install, machine, system)?;
+        anchor.note_identity(
+            &address::of(&self.resolved),
+            check::identity(&report).as_deref(),
+        )?;
         Ok((install, report))
     }
 

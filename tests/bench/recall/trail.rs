@@ -62,9 +62,27 @@ pub fn run() {
             command(&lab, line).envs(empty.clone()),
         )
     };
-    for filters in ["", " --host web1 --failed", " --session session-7"] {
+    for filters in [
+        "",
+        " --host web1 --failed",
+        " --host web1* --changes",
+        " --session session-7",
+        " --session session-",
+        " --changes",
+        " --path /etc",
+        " --path /etc/nginx/nginx.conf --host web7",
+        " --until 2024-01-01",
+    ] {
         beside_empty(20, &format!("hermes-anchor log{filters}")).own_time(
             &format!("`log{filters}` of 1,000,000 records; the peer is an empty store"),
+            QUICK,
+        );
+    }
+
+    assert_eq!(lab.json("hermes-anchor hosts --json").len(), 199);
+    for listing in ["hosts", "host web1"] {
+        beside_empty(20, &format!("hermes-anchor {listing}")).own_time(
+            &format!("`{listing}` of 1,000,000 records; the peer is an empty store"),
             QUICK,
         );
     }

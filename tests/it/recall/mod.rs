@@ -18,12 +18,17 @@ macro_rules! on_each_backend {
     };
 }
 
+mod changes;
+mod check;
+mod filters;
 mod host;
+mod hosts;
 mod keeping;
 mod listings;
 mod postgres;
 mod scrub;
 mod search;
+mod upgrade;
 
 use std::ops::Deref;
 
@@ -92,6 +97,26 @@ fn record(uid: impl ToString, fields: Value) -> Value {
     });
     (record.as_object_mut().unwrap()).extend(fields.as_object().unwrap().clone());
     record
+}
+
+/// A record of `command` on web1, `minute` minutes into a day of the past.
+fn on_web1(minute: u32, session: &str, command: &str, exit: i32) -> Value {
+    let status = match exit {
+        0 => "ok",
+        255 => "cut-off",
+        _ => "failed",
+    };
+    let fields = json!({
+        "time": format!("2020-03-01T{:02}:{:02}:00Z", minute / 60, minute % 60),
+        "address": "localhost:2201", "session": session, "task": format!("task of {session}"),
+        "command": command, "status": status, "exit": exit,
+    });
+    record(minute, fields)
+}
+
+#[track_caller]
+fn brief(lab: &Lab, host: &str) -> String {
+    column(lab, &format!("hermes-anchor host {host} --json"), "brief").concat()
 }
 
 fn lines(values: &[Value]) -> String {

@@ -45,7 +45,6 @@ struct Waiting {
 struct Run {
     driver: &'static str,
     modules: Vec<String>,
-    connections: usize,
     /// It can no longer take a step after this.
     open_until: Timestamp,
 }
@@ -61,7 +60,7 @@ pub fn name_run(record: &mut Record) {
     record.run = drivers.last().map(|pid| Masked::from(process::token(pid)));
 }
 
-fn driver_step(record: &Record) -> Option<DriverStep> {
+pub fn driver_step(record: &Record) -> Option<DriverStep> {
     if &*record.tool != "ssh" {
         return None;
     }
@@ -86,7 +85,6 @@ impl Folder {
             run: Some(Run {
                 driver: step.driver,
                 modules: Vec::new(),
-                connections: 0,
                 open_until: record.time,
             }),
             entry: TrailEntry {
@@ -142,7 +140,6 @@ impl Waiting {
         };
         let end = record.end_time();
         run.open_until = run.open_until.max(end.checked_add(pause).unwrap_or(end));
-        run.connections += 1;
         if let Some(module) = &step.module
             && !run.modules.contains(module)
         {
@@ -174,8 +171,6 @@ impl Waiting {
             if !run.modules.is_empty() {
                 line += &format!(": {}", run.modules.join(", "));
             }
-            let plural = if run.connections == 1 { "" } else { "s" };
-            line += &format!(" ({} connection{plural})", run.connections);
             entry.record.command = Some(Masked::from(line));
         }
         entry

@@ -45,7 +45,7 @@ impl Anchor {
             history.push(Visit {
                 time: seen,
                 last: last_changes(&past, &record),
-                unresolved: unresolved.map(summary::failure),
+                unresolved: unresolved.map(summary::failure_to_send),
                 ..visit(&record, self.task_at_the_time(&record)?)
             });
         }
@@ -122,9 +122,9 @@ fn last_changes(past: &Past, record: &Record) -> Option<(Masked, String)> {
     if changes.len() == 1
         && let Some(command) = summary::telling_command(last)
     {
-        return Some((command.clone(), last.result()));
+        return Some((command.clone(), summary::result(last)));
     }
-    Some((listed(&effects), last.result()))
+    Some((listed(&effects), summary::result(last)))
 }
 
 fn listed(effects: &[Masked]) -> Masked {

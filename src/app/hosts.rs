@@ -200,7 +200,7 @@ impl ChangeOverview {
             },
             command: record.command.clone(),
             effects: record.effects.clone(),
-            result: record.result(),
+            result: summary::result(&record),
             record,
         }
     }

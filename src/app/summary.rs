@@ -1,11 +1,15 @@
 //! Records in a few words.
 
+use super::fold;
+use crate::command;
 use crate::context::brief::Failure;
 use crate::context::{Masked, text};
 use crate::store::{Record, Status};
 
 /// A command of up to so many characters is quoted in place of its effects.
 const SHORT_COMMAND: usize = 70;
+/// Among how many of a script's last lines the one that failed is looked for.
+const LAST_LINES: usize = 10;
 
 /// What `records` changed, each effect once, in the order of their last time.
 pub fn effects(records: &[Record]) -> Vec<Masked> {
@@ -60,7 +64,35 @@ pub fn telling_command(record: &Record) -> Option<&Masked> {
     Some(command)
 }
 
+/// How a change ended. A reboot is meant to cut its own link.
+pub fn result(record: &Record) -> String {
+    if record.failed() && !record.went_wrong() {
+        return "going down".to_owned();
+    }
+    record.result()
+}
+
+/// Like [`failure_to_send`], but it may quote a script, which stays on this device.
 pub fn failure(record: &Record) -> Failure {
+    let mut failure = failure_to_send(record);
+    if let Some(line) = failed_line(record) {
+        failure.command = Masked::new(line);
+    }
+    failure
+}
+
+/// The line of a script that has its last effect, to which a failure is put down.
+fn failed_line(record: &Record) -> Option<&str> {
+    let effect = record.effects.last()?.to_string();
+    let lines = record.script.as_ref()?.lines().rev().take(LAST_LINES);
+    let mut lines = lines
+        .map(str::trim)
+        .filter(|line| line.chars().count() <= SHORT_COMMAND);
+    lines.find(|line| command::analyse_remote(line).here.phrases().last() == Some(&effect))
+}
+
+/// A failed change, by its command if that is short, or else by its last effect.
+pub fn failure_to_send(record: &Record) -> Failure {
     let command = telling_command(record).or(record.effects.last());
     Failure {
         command: command
@@ -73,6 +105,10 @@ pub fn failure(record: &Record) -> Failure {
 
 /// A command as it is, or another tool's work after the tool's name.
 pub fn action(record: &Record) -> String {
+    if let Some(step) = fold::driver_step(record) {
+        let module = step.module.as_deref().unwrap_or("housekeeping");
+        return format!("{}: {module}", step.driver);
+    }
     let tool = &*record.tool;
     match record.command.as_deref() {
         None if tool == "ssh" && record.script.is_some() => "(script)".to_owned(),

@@ -150,7 +150,7 @@ fn introduce(story: &SessionStory) -> String {
 }
 
 fn print_record(record: &Record) -> Result<()> {
-    let (time, result) = (local_time(record.time), record.result());
+    let (time, result) = (local_time(record.time), summary::result(record));
     say_indented(
         2,
         &format!("{time}  {result}: {}", summary::describe(record, COMMAND)),

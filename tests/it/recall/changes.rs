@@ -129,6 +129,22 @@ fn a_script_is_shown_and_searched_but_synced_only_on_request() {
 }
 
 #[test]
+fn a_scripts_failed_line_is_in_the_brief_and_not_on_the_wire() {
+    let world = World::sqlite();
+    world.server("web1");
+    world.ok("hermes-anchor install web1");
+    let mut failed = on_web1(1, "a", "bash -s", 1);
+    failed["script"] = json!("echo 1 >/etc/app.conf\nsystemctl restart app\n");
+    failed["kind"] = json!("change");
+    failed["effects"] = json!(["wrote /etc/app.conf", "restarted app"]);
+    world.given(&[failed]);
+    let told = ": wrote /etc/app.conf\n  unresolved: systemctl restart app (exit 1)\n";
+    assert_has!(brief(&world, "web1"), told);
+    let sent = "last: wrote /etc/app.conf (exit 1); unresolved: restarted app (exit 1)\n";
+    assert_has!(header(&world, "now", "web1"), sent);
+}
+
+#[test]
 fn file_tools_write_their_paths() {
     let world = World::sqlite();
     let used = |tool| record(tool, json!({"tool": tool, "command": "/etc/my file"}));

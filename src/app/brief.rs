@@ -43,10 +43,11 @@ pub struct EarlierFailure {
 impl Anchor {
     /// `thread` has the reader's sessions, its own last. They are never company.
     pub fn brief(&self, machine: &Machine, thread: &[SessionId]) -> Result<Brief> {
-        let mut brief = self.brief_without_past(machine, thread)?;
-        let past = self.past_of(machine, BRIEF_PAST)?;
-        brief.sessions = self.summaries(&past)?;
-        Ok(brief)
+        self.store.read(|| {
+            let mut brief = self.brief_without_past(machine, thread)?;
+            brief.sessions = self.summaries(&self.past_of(machine, BRIEF_PAST)?)?;
+            Ok(brief)
+        })
     }
 
     /// Cheaper than [`Anchor::brief`], for finding out whether the label, notes or company changed.

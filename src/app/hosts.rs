@@ -77,10 +77,15 @@ pub struct SessionStory {
 impl Anchor {
     pub fn host_overviews(&self) -> Result<Vec<HostOverview>> {
         let thread = self.named_thread()?;
+        // Outside a transaction, each of the many small queries would take a lock.
+        self.store.read(|| self.overviews_for(&thread))
+    }
+
+    fn overviews_for(&self, thread: &[SessionId]) -> Result<Vec<HostOverview>> {
         let mut overviews = Vec::new();
         for machine in self.known_hosts()? {
             let mut past = self.past_of(&machine, LATEST)?;
-            let brief = self.brief_without_past(&machine, &thread)?;
+            let brief = self.brief_without_past(&machine, thread)?;
             let last_change = past.sessions.pop().and_then(|mut last| last.records.pop());
             overviews.push(HostOverview {
                 hook: self.has_hook(&machine)?,

@@ -153,9 +153,10 @@ impl Store {
 
         let asks_for_effects = filter.changes || filter.path.is_some();
         let is_exact = !asks_for_effects || self.backfill_mark()? == 0;
+        // SQLite would turn EXISTS into a join, and then read all of each alias's records.
         if filter.changes && is_exact {
             parts.push(
-                "EXISTS (SELECT 1 FROM anchor_changes AS c
+                "(SELECT 1 FROM anchor_changes AS c
                          WHERE (c.time, c.id) = (found.time, found.id))",
             );
         }
@@ -163,7 +164,7 @@ impl Store {
             && is_exact
         {
             parts.push(
-                "EXISTS (SELECT 1 FROM anchor_paths AS p
+                "(SELECT 1 FROM anchor_paths AS p
                          WHERE (p.key, p.time, p.id) = (:path, found.time, found.id))",
             );
             values.push((":path", changes::path_key(path).into()));

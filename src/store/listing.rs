@@ -11,7 +11,7 @@ use crate::context::SessionId;
 /// So many of an index's rows are quick to go through.
 const FEW: i64 = 10_000;
 /// How many records are read at a time while the backfill is yet to sort them out.
-const UNSORTED_PAGE: u32 = 2000;
+const UNSORTED_PAGE: u32 = 250;
 
 /// A place to look for a filter's records, and the condition that leads into its index.
 type Source = (&'static str, String);
@@ -139,7 +139,12 @@ impl Store {
             } else {
                 "anchor_records AS found INDEXED BY anchor_records_by_host"
             };
-            sources.push((table, hosts.alias_condition().into()));
+            let source = (table, hosts.alias_condition().to_owned());
+            // All the records of several busy aliases would have to be sorted before the first is listed.
+            let needs_sorting = hosts.aliases.len() > 1 && filter.limit.is_none();
+            if !needs_sorting || self.count_up_to(&source, conditions, FEW)? < FEW {
+                sources.push(source);
+            }
         } else if can_use_changes {
             sources.push(("anchor_changes AS found", "1".into()));
         }
@@ -153,7 +158,7 @@ impl Store {
         Ok(sources)
     }
 
-    /// Whether a session's prefix matches so much recent work that going by time is quicker.
+    /// Whether a session's prefix matches so much that going by time is quicker than sorting.
     fn is_broad_prefix(
         &self,
         filter: &Filter,
@@ -165,7 +170,8 @@ impl Store {
         };
         let latest = "SELECT session FROM anchor_records ORDER BY time DESC LIMIT 1";
         let latest = self.row(latest, [], |row| row.get::<_, SessionId>(0))?;
-        Ok(latest.is_some_and(|id| id.starts_with(prefix))
+        let is_recent = latest.is_some_and(|id| id.starts_with(prefix));
+        Ok((is_recent || filter.limit.is_none())
             && self.count_up_to(source, conditions, FEW)? == FEW)
     }
 

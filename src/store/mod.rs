@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Runs `work` on the store as it is at one moment.
-    fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(reader) = &self.reader {
             return reader.read(&self.db, |_| work());
         }

@@ -54,7 +54,7 @@ impl Store {
         let mut unsorted = Vec::new();
         if self.backfill_mark()? > 0 {
             for address in addresses {
-                unsorted.extend(self.unsorted_changes(address, limits.sessions)?);
+                unsorted.extend(self.unsorted_changes(address, since, limits.sessions)?);
             }
         }
         let mut unresolved = self.unresolved(addresses, &unsorted, limits.unresolved)?;
@@ -95,7 +95,12 @@ impl Store {
     }
 
     /// The changes of the latest sessions at `address` that the backfill has not reached.
-    fn unsorted_changes(&self, address: &str, sessions: u32) -> Result<Vec<Record>> {
+    fn unsorted_changes(
+        &self,
+        address: &str,
+        since: Timestamp,
+        sessions: u32,
+    ) -> Result<Vec<Record>> {
         let query = format!(
             "SELECT {STORED} FROM anchor_records INDEXED BY anchor_records_by_session
              WHERE session = ?1 AND address = ?2
@@ -104,6 +109,9 @@ impl Store {
         );
         let mut changes = Vec::new();
         for stay in self.stays(address, sessions + 2)? {
+            if stay.seen < since {
+                continue;
+            }
             let values = params![stay.record.session, address, UNSORTED_RECORDS];
             changes.extend(self.rows(&query, values, records::read)?);
         }

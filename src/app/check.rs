@@ -163,6 +163,7 @@ impl Anchor {
                     });
                 }
                 FileState::Missing if file.must_exist => result.removed.push(file.shown.clone()),
+                FileState::Missing => result.checked -= 1,
                 FileState::Unknown => result.unreadable.push(file.shown.clone()),
                 _ => {}
             }
@@ -197,6 +198,12 @@ impl Anchor {
     }
 }
 
+impl WrittenFile {
+    fn matches(&self, patterns: &[WildMatch]) -> bool {
+        patterns.iter().any(|pattern| pattern.matches(&self.path))
+    }
+}
+
 impl CheckPlan {
     fn command_at(&self, time: Timestamp) -> Option<String> {
         let mut changes = self.changes.iter();
@@ -212,11 +219,10 @@ fn note_touch(files: &mut Vec<WrittenFile>, record: &Record, shown: &Masked) {
     };
     // What is done to a folder or a pattern may be done to the files within it.
     let patterns = [WildMatch::new(&path), WildMatch::new(&format!("{path}/*"))];
-    let covers = |file: &WrittenFile| patterns.iter().any(|pattern| pattern.matches(&file.path));
     if record.removed.contains(shown) && !record.went_wrong() {
-        return files.retain(|file| !covers(file));
+        return files.retain(|file| !file.matches(&patterns));
     }
-    for file in files.iter_mut().filter(|file| covers(file)) {
+    for file in files.iter_mut().filter(|file| file.matches(&patterns)) {
         file.written = file.written.max(record.end_time());
     }
     if record.removed.contains(shown) || path.contains(['*', '?', '[']) {

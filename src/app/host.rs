@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Anchor, summary};
 use crate::context::{Context, Masked, Visit, WorkedHost, brief};
-use crate::store::{Past, PastLimits, Record, Scope, Status, Stay, Value};
+use crate::store::{Past, PastLimits, Record, Scope, SessionVisit, Status, Value};
 
 /// More earlier sessions than these would not fit in a header.
 const HEADER_PAST: PastLimits = PastLimits {
@@ -28,15 +28,15 @@ impl Anchor {
         let thread: Vec<_> = context.thread().cloned().collect();
         for record in self.present_sessions(&addresses, &thread)? {
             let task = self.present_task(&record)?;
-            context.concurrent.push(visit(&record, task));
+            context.concurrent.push(header_visit(&record, task));
         }
 
         let since = self.replaced_at(&addresses)?.unwrap_or_default();
         let past = self.store.past(&addresses, since, HEADER_PAST)?;
-        let mut stays = self.stays(&addresses)?;
-        stays.retain(|stay| stay.record.session != context.session && stay.seen >= since);
-        stays.truncate(EARLIER);
-        for Stay { record, seen } in stays {
+        let mut visits = self.latest_visits(&addresses)?;
+        visits.retain(|visit| visit.record.session != context.session && visit.seen >= since);
+        visits.truncate(EARLIER);
+        for SessionVisit { record, seen } in visits {
             let history = &mut context.history;
             history.retain(|known| known.session != record.session);
             let mut unresolved = past.unresolved.iter().rev();
@@ -46,7 +46,7 @@ impl Anchor {
                 time: seen,
                 last: last_changes(&past, &record),
                 unresolved: unresolved.map(summary::failure_to_send),
-                ..visit(&record, self.task_at_the_time(&record)?)
+                ..header_visit(&record, self.task_at_the_time(&record)?)
             });
         }
         context.history.sort_by_key(|visit| visit.time);
@@ -74,21 +74,21 @@ impl Anchor {
     }
 
     /// The sessions that were last at any of `addresses`, each once, the latest first.
-    pub(super) fn stays(&self, addresses: &[String]) -> Result<Vec<Stay>> {
+    pub(super) fn latest_visits(&self, addresses: &[String]) -> Result<Vec<SessionVisit>> {
         let mut all = Vec::new();
         for address in addresses {
-            all.extend(self.store.stays(address, HEADER_PAST.sessions)?);
+            all.extend(self.store.latest_visits(address, HEADER_PAST.sessions)?);
         }
-        all.sort_by_key(|stay| Reverse(stay.seen));
-        let mut stays: Vec<Stay> = Vec::new();
-        for stay in all {
-            let mut known = stays.iter_mut();
-            match known.find(|known| known.record.session == stay.record.session) {
-                Some(known) => known.merge(stay),
-                None => stays.push(stay),
+        all.sort_by_key(|visit| Reverse(visit.seen));
+        let mut visits: Vec<SessionVisit> = Vec::new();
+        for visit in all {
+            let mut known = visits.iter_mut();
+            match known.find(|known| known.record.session == visit.record.session) {
+                Some(known) => known.merge(visit),
+                None => visits.push(visit),
             }
         }
-        Ok(stays)
+        Ok(visits)
     }
 
     /// The notes about a machine with these addresses, oldest first.
@@ -131,7 +131,7 @@ fn listed(effects: &[Masked]) -> Masked {
     Masked::from(brief::list_effects(effects, Visit::LAST))
 }
 
-fn visit(record: &Record, task: Option<Masked>) -> Visit {
+fn header_visit(record: &Record, task: Option<Masked>) -> Visit {
     Visit {
         session: record.session.clone(),
         time: record.time,

@@ -163,12 +163,12 @@ impl Anchor {
 
     /// When any session was last on the machine.
     pub(super) fn last_visit(&self, machine: &Machine) -> Result<Option<Timestamp>> {
-        let stay = self
-            .stays(&machine.addresses)?
+        let visit = self
+            .latest_visits(&machine.addresses)?
             .first()
-            .map(|stay| stay.seen);
+            .map(|visit| visit.seen);
         let change = self.past_of(machine, LATEST)?.sessions.pop();
-        let last = stay.max(change.map(|change| change.time));
+        let last = visit.max(change.map(|change| change.time));
         if last < self.replaced_at(&machine.addresses)? {
             return Ok(None);
         }

@@ -10,7 +10,7 @@ use super::{Anchor, Current, Source, keys, summary};
 use crate::context::{Masked, SessionId};
 use crate::store::{Filter, Record, Scope, Status};
 
-/// How many of a stop's latest results, and of its latest failures, are kept.
+/// How many of a host's latest results, and of its latest failures, are kept.
 const RESULTS: usize = 20;
 const FAILURES: usize = 3;
 /// How many of its latest effects.
@@ -22,22 +22,22 @@ const SAME_WRITE: SignedDuration = SignedDuration::from_secs(10);
 
 /// One session of a thread.
 #[derive(Serialize)]
-pub struct Leg {
+pub struct SessionWork {
     pub session: SessionId,
     pub agent: Option<String>,
     pub origin: Option<String>,
     pub task: Option<Masked>,
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
-    pub hosts: Vec<Stop>,
-    pub learned: Vec<Lesson>,
+    pub hosts: Vec<HostWork>,
+    pub learned: Vec<Learned>,
     /// Records that only a guess gave to this session. They are told nowhere else.
     pub guessed: u64,
 }
 
 /// A session's work on one host.
 #[derive(Serialize)]
-pub struct Stop {
+pub struct HostWork {
     pub host: Masked,
     pub time: Timestamp,
     pub records: u64,
@@ -49,7 +49,7 @@ pub struct Stop {
 }
 
 #[derive(Serialize)]
-pub struct Lesson {
+pub struct Learned {
     /// `fact`, `note` or `memory`.
     pub kind: &'static str,
     pub time: Timestamp,
@@ -71,63 +71,67 @@ impl Anchor {
         }))
     }
 
-    /// A leg for each of `thread`.
-    pub fn journey(&self, thread: &[SessionId]) -> Result<Vec<Leg>> {
-        let legs = thread.iter().map(|id| self.leg(id));
-        let mut legs = legs.collect::<Result<Vec<_>>>()?;
+    /// The work of each session of `thread`.
+    pub fn journey(&self, thread: &[SessionId]) -> Result<Vec<SessionWork>> {
+        let sessions = thread.iter().map(|id| self.session_work(id));
+        let mut sessions = sessions.collect::<Result<Vec<_>>>()?;
         // A note belongs to no session. It is told once, by the last to reach its host.
         let mut told = Vec::new();
-        for place in (0..legs.len()).rev() {
-            for (key, note) in self.notes_of(&legs[place])? {
-                if !told.contains(&key) && !is_told(&legs, &note) {
+        for place in (0..sessions.len()).rev() {
+            for (key, note) in self.notes_of(&sessions[place])? {
+                if !told.contains(&key) && !is_told(&sessions, &note) {
                     told.push(key);
-                    legs[place].learned.push(note);
+                    sessions[place].learned.push(note);
                 }
             }
-            legs[place].learned.sort_by_key(|lesson| lesson.time);
+            sessions[place].learned.sort_by_key(|entry| entry.time);
         }
-        Ok(legs)
+        Ok(sessions)
     }
 
-    /// The notes about the hosts of `leg`, each with its key.
-    fn notes_of(&self, leg: &Leg) -> Result<Vec<(String, Lesson)>> {
+    /// The notes about the hosts of `work`, each with its key.
+    fn notes_of(&self, work: &SessionWork) -> Result<Vec<(String, Learned)>> {
         let mut notes = Vec::new();
-        for stop in &leg.hosts {
-            let Some(address) = &stop.last.address else {
+        for on_host in &work.hosts {
+            let Some(address) = &on_host.last.address else {
                 continue;
             };
             for note in self.notes_at(&self.store.machine_addresses(address)?)? {
                 let Some(text) = note.text else {
                     continue;
                 };
-                let lesson = Lesson {
+                let entry = Learned {
                     kind: "note",
                     time: note.changed,
-                    text: format!("{}: {text}", stop.host),
+                    text: format!("{}: {text}", on_host.host),
                 };
-                notes.push((note.key, lesson));
+                notes.push((note.key, entry));
             }
         }
         Ok(notes)
     }
 
     /// Memory is every thread's, so a journey also tells what others wrote there last.
-    pub fn learned_elsewhere(&self, legs: &[Leg]) -> Result<Vec<Lesson>> {
-        let mut lessons = Vec::new();
+    pub fn learned_elsewhere(&self, sessions: &[SessionWork]) -> Result<Vec<Learned>> {
+        let mut entries = Vec::new();
         for record in self.store.memory_writes(20 * ELSEWHERE as u32)? {
-            let is_ours = !record.guessed && legs.iter().any(|leg| leg.session == record.session);
-            let lesson = memory_lesson(&record);
-            if !record.failed() && !is_ours && !is_told(legs, &lesson) && lessons.len() < ELSEWHERE
+            let is_ours =
+                !record.guessed && sessions.iter().any(|work| work.session == record.session);
+            let entry = learned_from(&record);
+            if !record.failed()
+                && !is_ours
+                && !is_told(sessions, &entry)
+                && entries.len() < ELSEWHERE
             {
-                lessons.insert(0, lesson);
+                entries.insert(0, entry);
             }
         }
-        Ok(lessons)
+        Ok(entries)
     }
 
-    fn leg(&self, id: &SessionId) -> Result<Leg> {
+    fn session_work(&self, id: &SessionId) -> Result<SessionWork> {
         let session = self.store.session(id)?;
-        let mut leg = Leg {
+        let mut work = SessionWork {
             session: id.clone(),
             agent: session.as_ref().and_then(|session| session.agent.clone()),
             origin: session.as_ref().map(|session| session.origin.clone()),
@@ -143,22 +147,22 @@ impl Anchor {
             ..Filter::default()
         };
         self.each_entry(&filter, |entry| {
-            leg.add(entry.record);
+            work.add(entry.record);
             Ok(())
         })?;
         let values = self.store.values(Scope::Session, id)?;
-        leg.learned.extend(values.into_iter().filter_map(|value| {
-            Some(Lesson {
+        work.learned.extend(values.into_iter().filter_map(|value| {
+            Some(Learned {
                 kind: "fact",
                 time: value.changed,
                 text: format!("{}={}", value.key.strip_prefix(keys::FACT)?, value.text?),
             })
         }));
-        Ok(leg)
+        Ok(work)
     }
 }
 
-impl Leg {
+impl SessionWork {
     fn add(&mut self, record: Record) {
         if record.guessed {
             self.guessed += 1;
@@ -170,11 +174,14 @@ impl Leg {
         );
         self.end = self.end.max(Some(record.end_time()));
         if &*record.tool == "memory" && !record.failed() {
-            return self.learned.push(memory_lesson(&record));
+            return self.learned.push(learned_from(&record));
         }
-        let place = self.hosts.iter().position(|stop| stop.host == record.host);
+        let place = self
+            .hosts
+            .iter()
+            .position(|on_host| on_host.host == record.host);
         let place = place.unwrap_or_else(|| {
-            self.hosts.push(Stop {
+            self.hosts.push(HostWork {
                 host: record.host.clone(),
                 time: record.time,
                 records: 0,
@@ -186,34 +193,35 @@ impl Leg {
             });
             self.hosts.len() - 1
         });
-        let stop = &mut self.hosts[place];
-        stop.records += 1;
-        keep_latest(&mut stop.results, record.status, RESULTS);
+        let on_host = &mut self.hosts[place];
+        on_host.records += 1;
+        keep_latest(&mut on_host.results, record.status, RESULTS);
         if record.failed() {
-            stop.failed += 1;
-            keep_latest(&mut stop.failures, record.clone(), FAILURES);
+            on_host.failed += 1;
+            keep_latest(&mut on_host.failures, record.clone(), FAILURES);
         }
-        summary::add_effects(&mut stop.effects, &record);
-        stop.effects
-            .drain(..stop.effects.len().saturating_sub(EFFECTS));
-        stop.last = record;
+        summary::add_effects(&mut on_host.effects, &record);
+        on_host
+            .effects
+            .drain(..on_host.effects.len().saturating_sub(EFFECTS));
+        on_host.last = record;
     }
 }
 
-/// Whether `lesson` is a note that one of `legs` shows already, under whichever alias.
-fn is_told(legs: &[Leg], lesson: &Lesson) -> bool {
-    let Some(text) = lesson.note_text() else {
+/// Whether `entry` is a note that one of `sessions` shows already, under whichever alias.
+fn is_told(sessions: &[SessionWork], entry: &Learned) -> bool {
+    let Some(text) = entry.note_text() else {
         return false;
     };
-    let mut told = legs.iter().flat_map(|leg| &leg.learned);
+    let mut told = sessions.iter().flat_map(|work| &work.learned);
     // One text may be a note on several hosts, written at different times.
     told.any(|told| {
-        let is_same_write = told.time.duration_since(lesson.time).abs() <= SAME_WRITE;
-        told.note_text() == Some(text) && (is_same_write || told.text == lesson.text)
+        let is_same_write = told.time.duration_since(entry.time).abs() <= SAME_WRITE;
+        told.note_text() == Some(text) && (is_same_write || told.text == entry.text)
     })
 }
 
-impl Lesson {
+impl Learned {
     /// For a note, what it says. A replacement's text ends with that.
     fn note_text(&self) -> Option<&str> {
         if self.kind != "note" {
@@ -229,7 +237,7 @@ fn keep_latest<T>(latest: &mut VecDeque<T>, new: T, most: usize) {
     latest.drain(..latest.len().saturating_sub(most));
 }
 
-fn memory_lesson(record: &Record) -> Lesson {
+fn learned_from(record: &Record) -> Learned {
     let change = record.command.as_deref().unwrap_or_default();
     let (kind, text) = if *record.host == *record.origin {
         ("memory", change.to_owned())
@@ -238,5 +246,5 @@ fn memory_lesson(record: &Record) -> Lesson {
         ("note", format!("{}: {note}", record.host))
     };
     let time = record.time;
-    Lesson { kind, time, text }
+    Learned { kind, time, text }
 }

@@ -10,8 +10,8 @@ use crate::context::SessionId;
 
 /// So many of an index's rows are quick to go through.
 const FEW: i64 = 10_000;
-/// How many records are read at a time while the backfill is yet to sort them out.
-const UNSORTED_PAGE: u32 = 250;
+/// How many records are read at a time while the backfill is under way.
+const PENDING_PAGE: u32 = 250;
 
 /// A place to look for a filter's records, and the condition that leads into its index.
 type Source = (&'static str, String);
@@ -68,7 +68,7 @@ impl Store {
         let page_size = if conditions.is_exact {
             limit
         } else {
-            UNSORTED_PAGE
+            PENDING_PAGE
         };
         let query = format!(
             "SELECT {STORED} FROM

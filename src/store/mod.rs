@@ -57,7 +57,7 @@ pub use past::{Past, PastLimits};
 pub use records::{Record, Status};
 pub use sessions::{Activity, Session};
 pub use values::{Scope, Value};
-pub use visits::Stay;
+pub use visits::SessionVisit;
 
 pub struct Store {
     /// Read through [`Store::row`], [`Store::rows`] and [`Store::each_row`], never directly:

@@ -12,7 +12,7 @@ use super::{Record, Store, time};
 use crate::context::SessionId;
 
 /// While the backfill is under way, so many of a session's records are analysed on reading.
-const UNSORTED_RECORDS: u32 = 30;
+const PENDING_RECORDS: u32 = 30;
 
 /// How much of a past to read.
 #[derive(Clone, Copy)]
@@ -51,16 +51,16 @@ impl SessionChanges {
 impl Store {
     /// The past of the machine at `addresses`, from `since` on.
     pub fn past(&self, addresses: &[String], since: Timestamp, limits: PastLimits) -> Result<Past> {
-        let mut unsorted = Vec::new();
+        let mut pending = Vec::new();
         if self.backfill_mark()? > 0 {
             for address in addresses {
-                unsorted.extend(self.unsorted_changes(address, since, limits.sessions)?);
+                pending.extend(self.pending_changes(address, since, limits.sessions)?);
             }
         }
-        let mut unresolved = self.unresolved(addresses, &unsorted, limits.unresolved)?;
+        let mut unresolved = self.unresolved(addresses, &pending, limits.unresolved)?;
         unresolved.retain(|record| record.time >= since);
 
-        let mut changes = unsorted;
+        let mut changes = pending;
         for address in addresses {
             changes.extend(self.latest_changes(address, since, limits)?);
         }
@@ -95,7 +95,7 @@ impl Store {
     }
 
     /// The changes of the latest sessions at `address` that the backfill has not reached.
-    fn unsorted_changes(
+    fn pending_changes(
         &self,
         address: &str,
         since: Timestamp,
@@ -108,11 +108,11 @@ impl Store {
              ORDER BY time DESC LIMIT ?3"
         );
         let mut changes = Vec::new();
-        for stay in self.stays(address, sessions + 2)? {
-            if stay.seen < since {
+        for visit in self.latest_visits(address, sessions + 2)? {
+            if visit.seen < since {
                 continue;
             }
-            let values = params![stay.record.session, address, UNSORTED_RECORDS];
+            let values = params![visit.record.session, address, PENDING_RECORDS];
             changes.extend(self.rows(&query, values, records::read)?);
         }
         changes.retain(Record::is_change);
@@ -122,7 +122,7 @@ impl Store {
     fn unresolved(
         &self,
         addresses: &[String],
-        unsorted: &[Record],
+        pending: &[Record],
         most: u32,
     ) -> Result<Vec<Record>> {
         if most == 0 {
@@ -132,7 +132,7 @@ impl Store {
             "SELECT {STORED} FROM anchor_records WHERE id IN
                  (SELECT id FROM anchor_unresolved WHERE address = ?1 ORDER BY time DESC LIMIT ?2)"
         );
-        let mut failures = unsorted.to_vec();
+        let mut failures = pending.to_vec();
         failures.retain(Record::went_wrong);
         // Some may have been resolved at another address.
         let spare = if addresses.len() > 1 { 10 } else { 0 };
@@ -143,7 +143,7 @@ impl Store {
         let mut unresolved = Vec::new();
         for failure in failures {
             if unresolved.len() < most as usize
-                && !self.was_retried(&failure, addresses, unsorted)?
+                && !self.was_retried(&failure, addresses, pending)?
             {
                 unresolved.insert(0, failure);
             }
@@ -156,13 +156,13 @@ impl Store {
         &self,
         failure: &Record,
         addresses: &[String],
-        unsorted: &[Record],
+        pending: &[Record],
     ) -> Result<bool> {
         for address in addresses {
             for key in failure.change_keys(address) {
                 let passed = self.last_attempt(key, false, i64::MAX)?;
                 let last = passed.max(self.last_attempt(key, true, i64::MAX)?);
-                let mut later = unsorted.iter().filter(|record| record.time > failure.time);
+                let mut later = pending.iter().filter(|record| record.time > failure.time);
                 if last.is_some_and(|last| time(last.time) > failure.time)
                     || later.any(|record| record.change_keys(address).contains(&key))
                 {

@@ -64,7 +64,11 @@ impl Store {
                 origin,
                 ..
             } = activity;
-            let active = activity.keeps_active.then_some(time);
+            let active = if activity.keeps_active {
+                Some(time)
+            } else {
+                None
+            };
             upsert.execute(params![session, agent, origin, time, active, self.device])?;
             // A session at work should hear what other devices do, even if it has nothing to tell.
             self.wants_sync.set(self.sharing);

@@ -80,7 +80,7 @@ fn an_amendment_is_indexed_and_synced_without_its_script() {
     store.start_sharing(|_| {});
     store.save(&ran(1, "bash -s", 1)).unwrap();
     store.index_all(drop).unwrap();
-    let first = store.outgoing().unwrap().unwrap().parcels.remove(0);
+    let first = store.outgoing().unwrap().unwrap().rows.remove(0);
 
     assert!(store.amend("r1", add_script).unwrap());
     assert!(!store.amend("none", add_script).unwrap());
@@ -95,7 +95,7 @@ fn an_amendment_is_indexed_and_synced_without_its_script() {
         .unwrap();
     assert!(past(&store).unresolved.is_empty());
 
-    let second = store.outgoing().unwrap().unwrap().parcels.remove(0);
+    let second = store.outgoing().unwrap().unwrap().rows.remove(0);
     assert!((second.version, &second.device) > (first.version, &first.device));
     let (other, _other_folder) = open();
     for body in [&first.body, &second.body, &first.body] {
@@ -109,7 +109,7 @@ fn an_amendment_is_indexed_and_synced_without_its_script() {
     );
 
     store.share_scripts(true);
-    let shared = store.outgoing().unwrap().unwrap().parcels.remove(0);
+    let shared = store.outgoing().unwrap().unwrap().rows.remove(0);
     assert!(shared.body.unwrap().contains("echo 1"));
 }
 

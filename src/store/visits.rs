@@ -12,15 +12,15 @@ use super::{Record, Store, now, time};
 const LONGEST_UNSEEN: SignedDuration = SignedDuration::from_hours(24);
 
 /// A session's time on one host.
-pub struct Stay {
+pub struct SessionVisit {
     /// When it was last there.
     pub seen: Timestamp,
     /// Its last change, or failing that its last command.
     pub record: Record,
 }
 
-impl Stay {
-    /// Takes in an earlier stay of the same session, at another address of the machine.
+impl SessionVisit {
+    /// Takes in an earlier visit of the same session, at another address of the machine.
     pub fn merge(&mut self, earlier: Self) {
         let theirs = (weight(&earlier.record), earlier.record.time);
         if theirs > (weight(&self.record), self.record.time) {
@@ -69,14 +69,14 @@ impl Store {
     }
 
     /// The `most` sessions that were at `address` last.
-    pub fn stays(&self, address: &str, most: u32) -> Result<Vec<Stay>> {
+    pub fn latest_visits(&self, address: &str, most: u32) -> Result<Vec<SessionVisit>> {
         let query = format!(
             "SELECT {STORED}, seen_at FROM anchor_records JOIN
                  (SELECT record AS chosen, seen_at FROM anchor_visits WHERE address = ?1
                   ORDER BY seen_at DESC LIMIT ?2) ON id = chosen"
         );
         self.rows(&query, params![address, most], |row| {
-            Ok(Stay {
+            Ok(SessionVisit {
                 record: records::read(row)?,
                 seen: time(row.get("seen_at")?),
             })

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::counted;
 use super::styled::{self, BAD, FAINT, GOOD, NOTABLE, PLACE, PLAIN, STRONG};
-use crate::app::journey::{Leg, Lesson, Stop};
+use crate::app::journey::{HostWork, Learned, SessionWork};
 use crate::app::{Anchor, Current, Source, summary};
 use crate::cli::output;
 use crate::store::{Record, Status};
@@ -33,24 +33,31 @@ impl Journey {
         };
         let context = anchor.context(&current)?;
         let thread: Vec<_> = context.thread().cloned().collect();
-        let legs = anchor.journey(&thread)?;
+        let sessions = anchor.journey(&thread)?;
         if self.json {
-            return output::json_lines(legs);
+            return output::json_lines(sessions);
         }
         if let Some(mission) = &context.mission {
             styled::print(&[(STRONG, mission)])?;
         }
-        styled::print(&[(FAINT, &totals(&legs))])?;
+        styled::print(&[(FAINT, &totals(&sessions))])?;
         styled::print(&[])?;
-        for (index, leg) in legs.iter().enumerate() {
-            draw_leg(leg, if index + 1 < legs.len() { "│" } else { " " })?;
+        for (index, work) in sessions.iter().enumerate() {
+            draw_session(
+                work,
+                if index + 1 < sessions.len() {
+                    "│"
+                } else {
+                    " "
+                },
+            )?;
         }
-        let elsewhere = anchor.learned_elsewhere(&legs)?;
+        let elsewhere = anchor.learned_elsewhere(&sessions)?;
         if self.session.is_none() && !elsewhere.is_empty() {
             styled::print(&[])?;
             styled::print(&[(FAINT, "Learned in other threads")])?;
-            for lesson in &elsewhere {
-                draw_lesson(lesson, " ", &output::local_time(lesson.time))?;
+            for entry in &elsewhere {
+                draw_learned(entry, " ", &output::local_time(entry.time))?;
             }
         }
         Ok(())
@@ -73,46 +80,52 @@ impl Journey {
     }
 }
 
-fn totals(legs: &[Leg]) -> String {
-    let stops: Vec<&Stop> = legs.iter().flat_map(|leg| &leg.hosts).collect();
-    let hosts: std::collections::HashSet<_> = stops.iter().map(|stop| &stop.host).collect();
+fn totals(sessions: &[SessionWork]) -> String {
+    let visited: Vec<&HostWork> = sessions.iter().flat_map(|work| &work.hosts).collect();
+    let hosts: std::collections::HashSet<_> = visited.iter().map(|on_host| &on_host.host).collect();
     let parts = [
-        counted(legs.len(), "session"),
+        counted(sessions.len(), "session"),
         counted(hosts.len(), "host"),
-        counted(stops.iter().map(|stop| stop.records).sum::<u64>(), "record"),
-        counted(stops.iter().map(|stop| stop.failed).sum::<u64>(), "failure"),
+        counted(
+            visited.iter().map(|on_host| on_host.records).sum::<u64>(),
+            "record",
+        ),
+        counted(
+            visited.iter().map(|on_host| on_host.failed).sum::<u64>(),
+            "failure",
+        ),
     ];
     parts.join(", ")
 }
 
-/// `rail` joins the leg to the next.
-fn draw_leg(leg: &Leg, rail: &str) -> Result<()> {
-    let start = leg.start.map(output::local_time).unwrap_or_default();
-    let end = match leg.end {
+/// `rail` joins the session to the next.
+fn draw_session(work: &SessionWork, rail: &str) -> Result<()> {
+    let start = work.start.map(output::local_time).unwrap_or_default();
+    let end = match work.end {
         Some(end) if output::local_time(end) != start => format!(" – {}", clock(end, &start)),
         _ => String::new(),
     };
-    let task = leg.task.as_deref().unwrap_or("(no task)");
+    let task = work.task.as_deref().unwrap_or("(no task)");
     styled::print(&[
         (STRONG, "● "),
         (PLAIN, &format!("{start}{end}  ")),
         (STRONG, task),
     ])?;
-    let origin = leg.origin.as_ref().map(|origin| format!("from {origin}"));
-    let who = [Some(leg.session.to_string()), leg.agent.clone(), origin];
+    let origin = work.origin.as_ref().map(|origin| format!("from {origin}"));
+    let who = [Some(work.session.to_string()), work.agent.clone(), origin];
     let who = who.into_iter().flatten().collect::<Vec<_>>().join("  ");
     styled::print(&[(FAINT, rail), (FAINT, " "), (FAINT, &who)])?;
 
-    let widths = leg.hosts.iter().map(|stop| stop.host.width());
+    let widths = work.hosts.iter().map(|on_host| on_host.host.width());
     let widest = widths.max().unwrap_or(0);
-    for stop in &leg.hosts {
-        draw_stop(stop, rail, widest, &start)?;
+    for on_host in &work.hosts {
+        draw_host(on_host, rail, widest, &start)?;
     }
-    for lesson in &leg.learned {
-        draw_lesson(lesson, rail, &clock(lesson.time, &start))?;
+    for entry in &work.learned {
+        draw_learned(entry, rail, &clock(entry.time, &start))?;
     }
-    if leg.guessed > 0 {
-        let guessed = counted(leg.guessed, "record");
+    if work.guessed > 0 {
+        let guessed = counted(work.guessed, "record");
         let line =
             format!("   and {guessed} from another terminal, given to this session by a guess");
         styled::print(&[(FAINT, rail), (FAINT, &line)])?;
@@ -132,37 +145,37 @@ fn clock(time: Timestamp, start: &str) -> String {
     }
 }
 
-fn draw_stop(stop: &Stop, rail: &str, widest: usize, start: &str) -> Result<()> {
-    let time = format!("   {} ", clock(stop.time, start));
-    let gap = " ".repeat(widest - stop.host.width() + 2);
+fn draw_host(on_host: &HostWork, rail: &str, widest: usize, start: &str) -> Result<()> {
+    let time = format!("   {} ", clock(on_host.time, start));
+    let gap = " ".repeat(widest - on_host.host.width() + 2);
     let mut parts = vec![
         (FAINT, rail),
         (FAINT, &*time),
         (PLACE, "▸ "),
-        (PLACE, &stop.host),
+        (PLACE, &on_host.host),
         (PLAIN, &gap),
     ];
-    if stop.records > stop.results.len() as u64 {
+    if on_host.records > on_host.results.len() as u64 {
         parts.push((FAINT, "…"));
     }
-    parts.extend(stop.results.iter().map(|status| match status {
+    parts.extend(on_host.results.iter().map(|status| match status {
         Status::Ok => (GOOD, "✓"),
         Status::Failed | Status::CutOff => (BAD, "✗"),
         Status::Running | Status::Detached => (FAINT, "·"),
     }));
-    let mut counts = format!("  {}", counted(stop.records, "record"));
-    if stop.failed > 0 {
-        counts += &format!(", {} failed", stop.failed);
+    let mut counts = format!("  {}", counted(on_host.records, "record"));
+    if on_host.failed > 0 {
+        counts += &format!(", {} failed", on_host.failed);
     }
     parts.push((FAINT, &counts));
     styled::print(&parts)?;
 
     let indent = " ".repeat(time.width() + 2);
-    let earlier = stop.effects.len().saturating_sub(EFFECTS);
+    let earlier = on_host.effects.len().saturating_sub(EFFECTS);
     if earlier > 0 {
         styled::print(&[(FAINT, rail), (FAINT, &indent), (FAINT, "± …")])?;
     }
-    for effect in &stop.effects[earlier..] {
+    for effect in &on_host.effects[earlier..] {
         styled::print(&[
             (FAINT, rail),
             (FAINT, &indent),
@@ -170,11 +183,11 @@ fn draw_stop(stop: &Stop, rail: &str, widest: usize, start: &str) -> Result<()> 
             (PLAIN, effect),
         ])?;
     }
-    for failure in &stop.failures {
+    for failure in &on_host.failures {
         draw_record(failure, rail, start)?;
     }
-    if !stop.last.failed() {
-        draw_record(&stop.last, rail, start)?;
+    if !on_host.last.failed() {
+        draw_record(&on_host.last, rail, start)?;
     }
     Ok(())
 }
@@ -200,12 +213,12 @@ fn draw_record(record: &Record, rail: &str, start: &str) -> Result<()> {
     ])
 }
 
-fn draw_lesson(lesson: &Lesson, rail: &str, time: &str) -> Result<()> {
-    let (time, kind) = (format!("   {time} "), format!("★ {} ", lesson.kind));
+fn draw_learned(entry: &Learned, rail: &str, time: &str) -> Result<()> {
+    let (time, kind) = (format!("   {time} "), format!("★ {} ", entry.kind));
     styled::print(&[
         (FAINT, rail),
         (FAINT, &time),
         (NOTABLE, &kind),
-        (PLAIN, &lesson.text),
+        (PLAIN, &entry.text),
     ])
 }

@@ -79,7 +79,9 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         return become_ssh(&mut ssh, "there is nothing to record");
     }
     let shared = match plan.delivery.decision.rule.reuse {
-        Some(seconds) if !pty => masters::take_slot(client, &resolved, seconds),
+        Some(seconds) if !pty && !plan.delivery.decision.plumbing => {
+            masters::take_slot(client, &resolved, seconds)
+        }
         _ => None,
     };
     let (slot, options) = shared.unzip();

@@ -13,7 +13,8 @@ missing=
 command -v npm >/dev/null || missing=" npm"
 for package in openssh-client openssh-server dropbear-bin zsh ksh dash busybox fish tcsh \
     gawk mawk original-awk shellcheck rsync git tmux screen sshpass sudo iproute2 procps time \
-    postgresql openssl python3-venv python3-paramiko python3-asyncssh ansible-core faketime bindfs; do
+    postgresql openssl python3-venv python3-paramiko python3-asyncssh ansible-core faketime bindfs \
+    bubblewrap socat; do
     case $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) in
     *"ok installed") ;;
     *) missing="$missing $package" ;;

@@ -6,6 +6,7 @@ It passes Hermes's events to `hermes-anchor hook`, which holds the logic.
 from __future__ import annotations
 
 import functools
+import hashlib
 import importlib
 import json
 import logging
@@ -13,6 +14,7 @@ import os
 import shlex
 import subprocess
 import time
+import uuid
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -24,10 +26,19 @@ Json = dict[str, Any]
 # Links to hermes-anchor, and to hermes-ssh under the name ssh.
 BIN = Path(__file__).absolute().parent / "bin"
 TIME_LIMIT = 3
-# The arguments and results that the hook reads. Contents and output are not sent.
+# The arguments and results that the hook reads. The contents of files are not sent.
 ARGUMENTS = ["command", "workdir", "background", "mode", "path", "patch", "url", "urls"]
-MEMORY_ARGUMENTS = ["action", "content", "old_text", "operations"]
-RESULTS = ["exit_code", "success", "staged", "title"]
+OWN_ARGUMENTS = {
+    "memory": ["action", "content", "old_text", "operations"],
+    "todo": ["todos"],
+}
+RESULTS = ["exit_code", "success", "status", "staged", "title"]
+# The tools that the guard sees before they run.
+GUARDED = ["terminal", "write_file", "patch"]
+# How much of a command's output the hook gets, for a host with `errors = true`.
+OUTPUT_TAIL = 8000
+# How the summary that replaces old messages starts.
+SUMMARY_MARKS = ["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]"]
 # Hermes shows the model only the start of a very long result.
 LONGEST_SHOWN = 50_000
 
@@ -40,6 +51,7 @@ class Call:
 
     session: str
     identity: tuple[str, str]
+    response: str
     carries_context: bool = False
     cwd: str | None = None
 
@@ -50,15 +62,20 @@ gateway_session: ContextVar[Callable[[], str] | None] = ContextVar(
 )
 
 
+# For each session, a digest of the summaries in its history.
+history_marks: dict[str, str] = {}
+
+
 def ask(event: str, session: str, **fields: Any) -> Json:
     """The hook's answer, which is empty after any failure."""
     try:
-        terminal = {
-            key: os.environ.get(f"TERMINAL_{key.upper()}", "")
-            for key in ("ssh_host", "ssh_user", "ssh_port")
+        message = {
+            "event": event,
+            "session": session,
+            "terminal": terminal_settings(),
+            "history": history_marks.get(session, ""),
+            **fields,
         }
-        terminal["backend"] = os.environ.get("TERMINAL_ENV", "")
-        message = {"event": event, "session": session, "terminal": terminal, **fields}
         done = subprocess.run(
             [BIN / "hermes-anchor", "hook", "hermes"],
             input=json.dumps(message, ensure_ascii=False).encode(errors="replace"),
@@ -75,7 +92,40 @@ def ask(event: str, session: str, **fields: Any) -> Json:
         return {}
 
 
-def on_turn(session_id: str = "", user_message: Any = "", **_: Any) -> Json | None:
+def terminal_settings() -> Json:
+    try:
+        # Newer versions keep these for each profile, not in the environment.
+        get = importlib.import_module("tools.terminal_scope").terminal_env
+    except (ImportError, AttributeError):
+        get = os.environ.get
+    keys = ["ssh_host", "ssh_user", "ssh_port"]
+    settings = {key: str(get(f"TERMINAL_{key.upper()}") or "") for key in keys}
+    return {**settings, "backend": str(get("TERMINAL_ENV") or "")}
+
+
+def note_history(
+    session_id: str = "", conversation_history: Any = None, **_: Any
+) -> None:
+    """Hermes does not report a compaction, but each one leaves a new summary."""
+    summaries = []
+    for place, message in enumerate(conversation_history or []):
+        if isinstance(message, dict) and message.get("role") != "tool":
+            text = str(message.get("content"))
+            if any(mark in text for mark in SUMMARY_MARKS):
+                # Two summaries may read the same. What follows them does not.
+                following = conversation_history[place + 1 : place + 2]
+                summaries += [text, *(first_words(later) for later in following)]
+    digest = hashlib.sha256(json.dumps(summaries).encode()).hexdigest()
+    history_marks[session_id] = digest[:16] if summaries else ""
+
+
+def first_words(message: Json) -> str:
+    calls = [call.get("id") for call in message.get("tool_calls") or []]
+    return f"{calls} {str(message.get('content') or '')[:200]}"
+
+
+def on_turn(session_id: str = "", user_message: Any = "", **rest: Any) -> Json | None:
+    note_history(session_id, **rest)
     # Hermes adds no context to a message with pictures; a tool's result brings it.
     unread = isinstance(user_message, list)
     if unread:
@@ -94,48 +144,110 @@ def on_subagent(
     ask("subagent", child_session_id, parent=parent_session_id, text=child_goal)
 
 
+def on_end(session_id: str = "", child_session_id: str = "", **_: Any) -> None:
+    session = child_session_id or session_id
+    ask("end", session)
+    history_marks.pop(session, None)
+
+
 def around_tool(
     tool_name: str,
     args: Json,
     next_call: Callable[[Json], Any],
     session_id: str = "",
     tool_call_id: str = "",
+    api_request_id: str = "",
     **_: Any,
 ) -> Any:
     outer = running.get()
     # A script of execute_code calls tools without a session, and reads the results.
     by_script = not session_id
     session = session_id or (outer.session if outer else "")
-    call = Call(session, (tool_name, tool_call_id))
+    response = api_request_id or (outer.response if outer else "")
+    call = Call(session, (tool_name, tool_call_id), response)
     # Parallel calls come through twice.
     if outer and (outer.session, outer.identity) == (session, call.identity):
         return next_call(args)
-    if tool_name == "terminal":
-        answer = ask("command", session, text=args.get("command"))
-        call.carries_context = bool(session) and answer.get("enabled", True)
+    wanted = OWN_ARGUMENTS.get(tool_name, ARGUMENTS)
+    about = {
+        "tool": tool_name,
+        "args": {key: args[key] for key in wanted if key in args},
+        # Some providers give every call the same id.
+        "call": uuid.uuid4().hex,
+        "response": response,
+    }
+    refusal = None
+    if tool_name in GUARDED:
+        answer = ask("before", session, can_ask=can_ask(), **about)
+        if "stop" in answer:
+            return blocked(answer["stop"])
+        if "ask" in answer:
+            refusal = ask_user(tool_name, answer["ask"])
+        is_enabled = bool(session) and answer.get("enabled", True)
+        call.carries_context = is_enabled and tool_name == "terminal"
     token, start = running.set(call), time.monotonic()
     try:
-        result = next_call(args)
+        result = blocked(refusal) if refusal else next_call(args)
     finally:
         running.reset(token)
 
     outcome, is_whole = read_result(result)
-    wanted = MEMORY_ARGUMENTS if tool_name == "memory" else ARGUMENTS
     summary = {key: outcome[key] for key in RESULTS if key in outcome}
-    header = ask(
+    if tool_name == "terminal":
+        summary["output"] = str(outcome.get("output"))[-OUTPUT_TAIL:]
+    context = ask(
         "tool",
         session,
-        tool=tool_name,
-        args={key: args[key] for key in wanted if key in args},
         result={**summary, "error": bool(outcome.get("error"))},
         cwd=call.cwd,
         duration_ms=round((time.monotonic() - start) * 1000),
         unread=by_script or not is_whole or len(result) > LONGEST_SHOWN,
+        **about,
     ).get("context")
-    if not header:
+    if not context:
         return result
     # A key, not trailing text, which would hide a failure from Hermes.
-    return json.dumps({**outcome, "agent_context": header}, ensure_ascii=False)
+    return json.dumps({**outcome, "agent_context": context}, ensure_ascii=False)
+
+
+def blocked(reason: str) -> str:
+    """The result of a call that did not run, as Hermes's terminal words it."""
+    result = {"output": "", "exit_code": -1, "error": reason, "status": "blocked"}
+    return json.dumps(result, ensure_ascii=False)
+
+
+def can_ask() -> bool:
+    """Whether an approval prompt would reach a person. In yolo it is skipped."""
+    try:
+        approval = importlib.import_module("tools.approval")
+        terminal = importlib.import_module("tools.terminal_tool")
+        if approval.is_approval_bypass_active() or not approval.request_tool_approval:
+            return False
+        if approval._is_gateway_approval_context():
+            return True
+        # A subagent's callback answers by itself, and `chat -q` has no screen.
+        cli = getattr(terminal._get_approval_callback(), "__self__", None)
+        return bool(getattr(getattr(cli, "_app", None), "is_running", False))
+    except (ImportError, AttributeError) as error:
+        log.debug("approvals are unknown in this version of Hermes: %s", error)
+        return False
+
+
+def ask_user(tool_name: str, question: str) -> str | None:
+    """Why the call must not run, or None if the user has approved it.
+
+    This is not left to `pre_tool_call`, where the first answer wins and ours could
+    hide another hook's refusal. Hermes's own rules still apply afterwards.
+    """
+    try:
+        approval = importlib.import_module("tools.approval")
+        # The question holds the command, so "always" is for that command alone.
+        answer = approval.request_tool_approval(tool_name, question)
+    except Exception:
+        # Hermes would run the tool after an exception here.
+        log.exception("could not ask for approval")
+        return question
+    return None if answer.get("approved") else str(answer.get("message") or question)
 
 
 def read_result(result: Any) -> tuple[Json, bool]:
@@ -211,7 +323,10 @@ def show(ctx: Any, _arguments: str) -> str:
 def register(ctx: Any) -> None:
     wire_terminal()
     ctx.register_hook("pre_llm_call", on_turn)
+    ctx.register_hook("pre_api_request", note_history)
     ctx.register_hook("subagent_start", on_subagent)
+    ctx.register_hook("subagent_stop", on_end)
+    ctx.register_hook("on_session_finalize", on_end)
     ctx.register_hook("pre_gateway_dispatch", on_gateway_message)
     ctx.register_middleware("tool_execution", around_tool)
     ctx.register_command(

@@ -4,12 +4,15 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::event::{Action, Backend, Event, Kind, ToolUse, strings};
-use super::{Agent, respond};
-use crate::app::{Current, Source};
-use crate::config::{Paths, Settings};
+use super::Answer;
+use super::tool_input::{self, strings};
+use crate::app::hooks::{
+    Action, AgentSession, Backend, CallReport, Compaction, Control, Event, Notice, Response,
+    ToolCall, Verdict,
+};
+use crate::app::{Current, LocalState, Outcome, Source};
+use crate::config::Agent;
 use crate::context::SessionId;
-use crate::store::Status;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -17,14 +20,20 @@ struct Message {
     event: String,
     session: Option<String>,
     parent: Option<String>,
-    /// The user's message, a subagent's goal or a command.
+    /// The user's message or a subagent's goal. The first release's plugin sends a command here.
     text: Option<String>,
-    /// The plugin cannot pass a header on this time.
+    /// The plugin cannot pass context on this time.
     unread: bool,
+    /// Changes when the history is compacted. The first release's plugin sends none.
+    history: Option<String>,
     terminal: Terminal,
     tool: String,
     args: Value,
-    result: Outcome,
+    call: Option<String>,
+    response: Option<String>,
+    /// A person would be shown an approval prompt.
+    can_ask: bool,
+    result: ToolResult,
     cwd: Option<String>,
     duration_ms: Option<i64>,
 }
@@ -42,83 +51,133 @@ struct Terminal {
 /// The little of a tool's result that is read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Outcome {
+struct ToolResult {
     exit_code: Value,
     success: Value,
     error: Value,
+    status: Value,
     staged: Value,
     title: Value,
+    /// The end of a command's output.
+    output: Value,
 }
 
-pub fn answer(input: &[u8]) -> Result<Option<Value>> {
+pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
     let message: Message = serde_json::from_slice(input).context("could not read the event")?;
-    let Some(event) = message.into_event() else {
-        return Ok(None);
+    let (Some(session), Some(event)) = (message.session(), message.event()) else {
+        return Ok(Answer::default());
     };
-    let settings = Settings::load(&Paths::find()?)?;
-    if !settings.enabled {
-        return Ok(Some(json!({"enabled": false})));
+    if !state.hooks_are_enabled() {
+        return Ok(Answer {
+            json: Some(json!({"enabled": false})),
+            problem: None,
+        });
     }
-    let header = respond::to(&event, &settings)?;
-    Ok(header.map(|header| json!({"context": header})))
+    let reply = super::reply_to(state, session, event);
+    let json = match reply.verdict {
+        Verdict::Stop(reason) => Some(json!({"stop": reason})),
+        Verdict::Ask(reason) => Some(json!({"ask": reason})),
+        Verdict::NoObjection => reply.context.map(|text| json!({"context": text})),
+    };
+    let problem = reply.problem;
+    Ok(Answer { json, problem })
 }
 
 impl Message {
-    fn into_event(mut self) -> Option<Event> {
-        let text = self.text.take().unwrap_or_default();
-        Some(Event {
-            current: Current {
-                id: SessionId::non_empty(self.session.as_deref()?)?,
-                source: Source::Agent(Agent::Hermes.name()),
-            },
+    fn session(&self) -> Option<AgentSession> {
+        let id = SessionId::non_empty(self.session.as_deref()?)?;
+        let source = Source::Agent(Agent::Hermes.name());
+        Some(AgentSession {
             parent: self.parent.as_deref().and_then(SessionId::non_empty),
             backend: self.terminal.backend(),
-            has_reader: !self.unread,
-            kind: match self.event.as_str() {
-                "subagent" => Kind::Delegated(text),
-                "prompt" => Kind::Prompt(text),
-                "command" => Kind::Command(text),
-                "tool" if !self.tool.is_empty() => Kind::Used(self.into_tool_use()),
-                "show" => Kind::Show,
-                _ => return None,
-            },
+            // Before a tool, and for a subagent's start, Hermes takes no context.
+            has_reader: !self.unread && matches!(self.event.as_str(), "prompt" | "tool"),
+            compaction: self
+                .history
+                .clone()
+                .map_or(Compaction::Unknown, Compaction::Marked),
+            guards_by_default: self.history.is_some(),
+            ..AgentSession::new(Current { id, source })
         })
     }
 
-    fn into_tool_use(self) -> ToolUse {
-        let Outcome { success, error, .. } = &self.result;
-        let failed =
-            *success == false || *error == true || error.as_str().is_some_and(|e| !e.is_empty());
-        // Hermes gives -1 for a command that it refused to run.
-        let exit = self
-            .result
-            .exit_code
-            .as_i64()
-            .and_then(|code| u8::try_from(code).ok());
-        let (status, exit) = match exit.map(i32::from) {
-            _ if !failed && self.args["background"] == true => (Status::Detached, None),
-            Some(code) => (Status::of_exit(code), Some(code)),
-            None if failed || self.result.exit_code.is_i64() => (Status::Failed, None),
-            None if self.result.staged == true => (Status::Detached, None),
-            None => (Status::Ok, None),
-        };
-        ToolUse {
+    fn event(&self) -> Option<Event> {
+        let text = self.text.clone().unwrap_or_default();
+        Some(match self.event.as_str() {
+            "subagent" => Event::Notice(Notice::Delegated(text)),
+            "prompt" => Event::Notice(Notice::Prompt(text)),
+            "show" => Event::Notice(Notice::Show),
+            "end" => Event::Notice(Notice::End),
+            "command" => Event::Before(ToolCall {
+                tool: "terminal".to_owned(),
+                action: Action::Shell(text),
+                control: Control::None,
+                ..self.call()
+            }),
+            _ if self.tool.is_empty() => return None,
+            "before" => Event::Before(self.call()),
+            "tool" => {
+                let report = CallReport {
+                    duration_ms: self.duration_ms,
+                    output: strings(&self.result.output).pop(),
+                };
+                Event::After(self.call(), self.outcome(), report)
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&self) -> ToolCall {
+        let response = self.response.clone().filter(|id| !id.is_empty());
+        ToolCall {
+            id: self.call.clone().filter(|id| !id.is_empty()),
+            tool: self.tool.clone(),
             action: self.action(),
-            cwd: self.cwd.or_else(|| strings(&self.args["workdir"]).pop()),
-            tool: self.tool,
-            status,
-            exit,
-            duration_ms: self.duration_ms,
+            cwd: self
+                .cwd
+                .clone()
+                .or_else(|| strings(&self.args["workdir"]).pop()),
+            why: None,
+            response: response.map_or(Response::Unknown, Response::Id),
+            control: if self.can_ask {
+                Control::Ask
+            } else {
+                Control::Refuse
+            },
+        }
+    }
+
+    fn outcome(&self) -> Outcome {
+        let result = &self.result;
+        let has_failed = result.success == false
+            || result.error == true
+            || result.error.as_str().is_some_and(|text| !text.is_empty());
+        let code = result.exit_code.as_i64();
+        // Hermes gives -1 for a command that it did not run.
+        if result.status == "blocked" || (code == Some(-1) && self.tool == "terminal") {
+            return Outcome::Refused;
+        }
+        if !has_failed && self.args["background"] == true {
+            return Outcome::Detached;
+        }
+        match code.map(u8::try_from) {
+            Some(Ok(code)) => Outcome::Exited(code.into()),
+            Some(Err(_)) => Outcome::Failed,
+            None if has_failed => Outcome::Failed,
+            None if result.staged == true => Outcome::Detached,
+            None => Outcome::Succeeded,
         }
     }
 
     fn action(&self) -> Action {
         let args = &self.args;
-        let text = |key: &str| args[key].as_str().unwrap_or_default();
         match self.tool.as_str() {
-            "terminal" => Action::Shell(text("command").to_owned()),
-            "patch" if text("mode") == "patch" => Action::of_patch(text("patch")),
-            "read_file" | "write_file" | "patch" => Action::Files(strings(&args["path"])),
+            "terminal" => Action::Shell(strings(&args["command"]).concat()),
+            "patch" if args["mode"] == "patch" => {
+                tool_input::patch(&strings(&args["patch"]).concat())
+            }
+            "write_file" | "patch" => Action::Write(strings(&args["path"])),
+            "read_file" => Action::Read(strings(&args["path"])),
             "browser_navigate" | "web_extract" => Action::Pages {
                 urls: [strings(&args["url"]), strings(&args["urls"])].concat(),
                 title: strings(&self.result.title).pop(),
@@ -130,41 +189,39 @@ impl Message {
                 let changes = batch.map_or(std::slice::from_ref(args), Vec::as_slice);
                 Action::Memory(changes.iter().map(memory_change).collect())
             }
+            "todo" => tool_input::plan(&args["todos"], "content"),
             _ => Action::Other,
         }
     }
 }
 
 fn memory_change(change: &Value) -> String {
-    let text = |key: &str| change[key].as_str().unwrap_or_default();
-    let entry = if text("action") == "remove" {
+    let action = change["action"].as_str().unwrap_or_default();
+    let key = if action == "remove" {
         "old_text"
     } else {
         "content"
     };
-    format!("{} {}", text("action"), text(entry))
+    format!("{action} {}", change[key].as_str().unwrap_or_default())
 }
 
 impl Terminal {
     fn backend(&self) -> Option<Backend> {
-        let option =
-            |flag: &str, value: &str| (!value.is_empty()).then(|| format!("{flag}{value}"));
-        match self.backend.as_str() {
-            "" | "local" => None,
-            "ssh" if !self.ssh_host.is_empty() => Some(Backend {
-                host: self.ssh_host.clone(),
-                // Hermes leaves port 22 to ssh's own configuration.
-                ssh: (option("-p", &self.ssh_port)
-                    .filter(|port| port != "-p22")
-                    .into_iter())
-                .chain(option("-l", &self.ssh_user))
-                .chain(["--".into(), self.ssh_host.clone()])
-                .collect(),
-            }),
-            container => Some(Backend {
-                host: container.to_owned(),
-                ssh: Vec::new(),
-            }),
+        if matches!(self.backend.as_str(), "" | "local") {
+            return None;
         }
+        let is_ssh = self.backend == "ssh" && !self.ssh_host.is_empty();
+        Some(Backend {
+            host: if is_ssh {
+                &self.ssh_host
+            } else {
+                &self.backend
+            }
+            .clone(),
+            user: Some(self.ssh_user.clone()).filter(|user| !user.is_empty()),
+            // Hermes leaves port 22 to ssh's own configuration.
+            port: self.ssh_port.parse().ok().filter(|port| *port != 22),
+            is_ssh,
+        })
     }
 }

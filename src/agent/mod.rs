@@ -1,68 +1,56 @@
-//! Agents' events in, the header out.
-//!
-//! Each agent's JSON becomes an [`event::Event`], which is all that the rest knows.
+//! The agents' hooks. A file for each agent turns its JSON into an [`Event`], and a
+//! [`Reply`] back into its JSON. Nothing else knows one agent from another.
 
-mod event;
+mod claude_code;
+mod codex;
 mod hermes;
-mod hooks;
-mod respond;
-mod shell;
-mod track;
-
-use std::path::PathBuf;
+mod hook_json;
+mod tool_input;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::config::{self, Paths};
+use crate::app::hooks::{self, AgentSession, Event, Reply};
+use crate::app::{self, Caller, LocalState, Plan, Request};
+use crate::config::Agent;
 
-/// How long a call may take before the hook gives it up.
-pub const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agent {
-    Hermes,
-    ClaudeCode,
-    Codex,
+/// What a call of the hook prints.
+#[derive(Default)]
+pub struct Answer {
+    pub json: Option<Value>,
+    /// For stderr.
+    pub problem: Option<anyhow::Error>,
 }
 
-impl Agent {
-    pub const ALL: [Self; 3] = [Self::Hermes, Self::ClaudeCode, Self::Codex];
-    const NAMES: [&str; 3] = ["hermes", "claude-code", "codex"];
-
-    /// As on the command line and in the store.
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-
-    pub fn title(self) -> &'static str {
-        ["Hermes", "Claude Code", "Codex"][self as usize]
-    }
-
-    pub fn parse(typed: &str) -> Result<Self> {
-        let name = typed.trim().to_lowercase().replace(['_', ' '], "-");
-        let is_it =
-            |agent: &Self| agent.name() == name || (name == "claude" && *agent == Self::ClaudeCode);
-        let found = Self::ALL.into_iter().find(is_it);
-        found.ok_or_else(|| config::unknown("agent", typed, &Self::NAMES))
-    }
-
-    /// Where `setup` puts the links and the script that make this agent's `ssh` the wrapper.
-    /// Hermes's are in its plugin.
-    pub fn support_folder(self, paths: &Paths) -> PathBuf {
-        data_folder(paths).join(self.name())
-    }
-
-    /// Acts on one call of the hook. Returns what to print, if anything.
-    pub fn answer(self, input: &[u8]) -> Result<Option<Value>> {
-        match self {
-            Self::Hermes => hermes::answer(input),
-            Self::ClaudeCode | Self::Codex => hooks::answer(self, input),
-        }
+/// Acts on one call of the hook.
+pub fn answer(agent: Agent, caller: Caller, input: &[u8]) -> Result<Answer> {
+    let state = LocalState::without_session(caller);
+    match agent {
+        Agent::Hermes => hermes::answer(state, input),
+        Agent::ClaudeCode => claude_code::answer(state, input),
+        Agent::Codex => codex::answer(state, input),
     }
 }
 
-/// The folder of what `setup` installs outside the agents' own.
-pub fn data_folder(paths: &Paths) -> PathBuf {
-    paths.home.join(".local/share/hermes-ssh")
+fn reply_to(mut state: LocalState, session: AgentSession, event: Event) -> Reply {
+    log::debug!(
+        "session {} of {}",
+        session.current.id,
+        session.current.source.name()
+    );
+    if !state.hooks_are_enabled() {
+        log::debug!("plugins.yaml turns the hooks off");
+        return Reply::default();
+    }
+    let settings_error = state.take_settings_error();
+    let mut reply = match event {
+        Event::Notice(notice) => hooks::notify(&state, &session, &notice),
+        Event::Before(call) => app::before(state, Request::Call(&session, &call)).reply,
+        Event::After(call, outcome, report) => app::after(
+            Plan::of_finished_call(state, session, call, report),
+            outcome,
+        ),
+    };
+    reply.problem = reply.problem.or(settings_error);
+    reply
 }

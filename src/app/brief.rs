@@ -31,7 +31,6 @@ pub(super) const REPLACED: &str = "replaced";
 
 /// An earlier failure of a command on the same host.
 #[derive(Clone, Debug)]
-#[allow(dead_code)] // For the agents' hooks.
 pub struct EarlierFailure {
     pub failure: Record,
     /// When the command first passed after that.
@@ -82,7 +81,6 @@ impl Anchor {
     }
 
     /// Whether the command of `record` has failed on `machine` before. `record` may be saved or not.
-    #[allow(dead_code)] // For the agents' hooks.
     pub fn earlier_failure(
         &self,
         machine: &Machine,

@@ -2,16 +2,10 @@
 //! in the environment.
 
 use super::{Current, Source};
+use crate::config::Agent;
 use crate::context::{SessionId, wire};
 use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::sys::{self, ancestry, streams::Streams};
-
-/// The variables in which agents name their session, and the agents, in order of rank.
-const AGENTS: [(&str, &str); 3] = [
-    ("HERMES_SESSION_ID", "hermes"),
-    ("CLAUDE_CODE_SESSION_ID", "claude-code"),
-    ("CODEX_THREAD_ID", "codex"),
-];
 
 /// A shell in one of these outlives the login whose variables it has.
 const MULTIPLEXERS: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
@@ -23,7 +17,7 @@ pub struct Caller {
     /// It runs in a multiplexer that an agent started, and that any other may be using now.
     pub in_agents_multiplexer: bool,
     pub streams: Streams,
-    /// The caller is an agent whose hooks are set up, and they tell it the context.
+    /// The caller is an agent whose hooks tell it the context. Only the store knows that.
     pub has_hooks: bool,
     /// No header is to be shown.
     pub quiet: bool,
@@ -59,7 +53,8 @@ impl Caller {
 /// the multiplexer's: a server keeps the variables of whoever started it, for all its windows.
 fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Option<Current>, bool) {
     let mut has_inherited = false;
-    for (name, agent) in AGENTS {
+    for agent in Agent::ALL {
+        let name = agent.session_variable();
         let Some(value) = variable(name) else {
             continue;
         };
@@ -68,7 +63,7 @@ fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Option<Current>, boo
             log::debug!("{name} is passed over: the multiplexer's server started with it");
             has_inherited = true;
         } else if let Some(id) = SessionId::non_empty(&value) {
-            let source = Source::Agent(agent);
+            let source = Source::Agent(agent.name());
             return (Some(Current { id, source }), has_inherited);
         }
     }

@@ -18,6 +18,38 @@ impl Anchor {
         })
     }
 
+    /// The current session. A new one is stored, so that the next command finds the same.
+    pub fn current_to_show(&self) -> Result<Current> {
+        let current = self.current()?;
+        if current.source == Source::New && !self.store.is_read_only() {
+            self.enter(&current)?;
+        }
+        Ok(current)
+    }
+
+    /// Starts a session, which with `continues` extends the current thread.
+    pub fn start_session(&self, continues: bool) -> Result<SessionId> {
+        let (before, fresh) = (self.current()?, Current::fresh());
+        if continues && before.source != Source::New {
+            self.continue_from(&fresh, &before.id)?;
+        } else {
+            self.enter(&fresh)?;
+        }
+        Ok(fresh.id)
+    }
+
+    /// Makes an earlier session the current one.
+    pub fn resume_session(&self, id: SessionId) -> Result<SessionId> {
+        ensure!(
+            self.store.session(&id)?.is_some() || self.is_known_elsewhere(&id),
+            "there is no session {id}; `hermes-anchor session list` shows them"
+        );
+        let source = Source::Recent;
+        let current = Current { id, source };
+        self.store.resume(&current.activity())?;
+        Ok(current.id)
+    }
+
     /// Notes that a session is in use. Its first use freezes its memory.
     pub fn enter(&self, current: &Current) -> Result<()> {
         self.store.touch(&current.activity())?;
@@ -46,14 +78,30 @@ impl Anchor {
         if values.iter().any(|value| value.key == keys::PARENT) {
             return Ok(());
         }
-        let by_hermes = || self.hermes()?.session(&current.id)?.parent;
-        match parent.cloned().or_else(by_hermes) {
+        let by_hermes = self
+            .hermes()
+            .and_then(|state| state.session(&current.id)?.parent);
+        match parent.cloned().or(by_hermes) {
             Some(parent) if parent != current.id => self.continue_from(current, &parent),
             _ => Ok(()),
         }
     }
 
-    pub fn set_fact(&self, current: &Current, fact: &Fact) -> Result<()> {
+    /// Sets all of `facts` or none. An empty value removes its fact.
+    pub fn set_facts(&self, current: &Current, facts: &[Fact]) -> Result<()> {
+        self.store.write(|| {
+            for fact in facts {
+                if fact.value.is_empty() {
+                    self.remove_facts(current, Some(&fact.key))?;
+                } else {
+                    self.set_fact(current, fact)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn set_fact(&self, current: &Current, fact: &Fact) -> Result<()> {
         self.store.write(|| {
             let facts = self.context(current)?.facts;
             ensure!(

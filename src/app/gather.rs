@@ -2,25 +2,22 @@
 
 use anyhow::Result;
 
+use super::recent::Audience;
 use super::{Anchor, Current, Source, keys};
 use crate::context::{Context, Fact, Masked, SessionId, Visit, limit};
 use crate::store::foreign::{HermesSession, PluginState};
-use crate::store::{Filter, Record, Scope, Value};
+use crate::store::{Scope, Value};
 use crate::sys;
 
-/// How many tools the header shows, and how many records are searched for them.
-const RECENT_TOOLS: usize = 3;
-const RECENT_WINDOW: u32 = 12;
-
 /// What each source says of one session of a thread.
-struct Link {
+struct ThreadSession {
     id: SessionId,
     values: Vec<Value>,
     plugin: PluginState,
     hermes: HermesSession,
 }
 
-impl Link {
+impl ThreadSession {
     /// `Some(None)` is a value that was removed.
     fn value(&self, key: &str) -> Option<Option<Masked>> {
         let value = self.values.iter().find(|value| value.key == key);
@@ -32,14 +29,18 @@ impl Link {
 /// what others know. Removing the first silences the last, and the ancestors too,
 /// which gives `Some(None)`.
 fn ranked(
-    thread: &[Link],
+    thread: &[ThreadSession],
     [key, inferred]: [&str; 2],
-    others: fn(&Link) -> Option<&Masked>,
+    others: fn(&ThreadSession) -> Option<&Masked>,
 ) -> Option<Option<Masked>> {
-    let mut links = thread.iter().enumerate().rev();
-    let set = links.find_map(|(at, link)| Some((at, link.value(key)?)));
-    let latest_inferred =
-        |links: &[Link]| links.iter().rev().find_map(|link| link.value(inferred)?);
+    let mut sessions = thread.iter().enumerate().rev();
+    let set = sessions.find_map(|(at, member)| Some((at, member.value(key)?)));
+    let latest_inferred = |sessions: &[ThreadSession]| {
+        sessions
+            .iter()
+            .rev()
+            .find_map(|member| member.value(inferred)?)
+    };
     match set {
         Some((at, set)) => Some(set.or_else(|| latest_inferred(&thread[at..]))),
         None => (latest_inferred(thread))
@@ -48,15 +49,15 @@ fn ranked(
     }
 }
 
-fn task(thread: &[Link]) -> Option<Option<Masked>> {
-    ranked(thread, [keys::TASK, keys::INFERRED_TASK], |link| {
-        link.plugin.task.as_ref().or(link.hermes.title.as_ref())
+fn task(thread: &[ThreadSession]) -> Option<Option<Masked>> {
+    ranked(thread, [keys::TASK, keys::INFERRED_TASK], |member| {
+        member.plugin.task.as_ref().or(member.hermes.title.as_ref())
     })
 }
 
-fn mission(thread: &[Link]) -> Option<Option<Masked>> {
-    ranked(thread, [keys::MISSION, keys::INFERRED_MISSION], |link| {
-        link.plugin.mission.as_ref()
+fn mission(thread: &[ThreadSession]) -> Option<Option<Masked>> {
+    ranked(thread, [keys::MISSION, keys::INFERRED_MISSION], |member| {
+        member.plugin.mission.as_ref()
     })
 }
 
@@ -82,25 +83,26 @@ impl Anchor {
         let thread = self.thread(&current.id)?;
         context.task = task(&thread).unwrap_or(context.task);
         context.mission = mission(&thread).unwrap_or(context.mission);
-        for link in &thread {
-            merge_facts(&mut context.facts, link);
+        for member in &thread {
+            merge_facts(&mut context.facts, member);
         }
-        for link in thread.iter().filter(|link| link.id != current.id) {
-            if !context.ancestors.contains(&link.id) {
-                context.ancestors.push(link.id.clone());
+        for member in thread.iter().filter(|member| member.id != current.id) {
+            if !context.ancestors.contains(&member.id) {
+                context.ancestors.push(member.id.clone());
             }
             context
                 .history
-                .extend(self.store.session(&link.id)?.map(|session| Visit {
+                .extend(self.store.session(&member.id)?.map(|session| Visit {
                     session: session.id,
                     time: session.created,
                     origin: session.origin,
-                    task: task(std::slice::from_ref(link)).flatten(),
+                    task: task(std::slice::from_ref(member)).flatten(),
                     last: None,
                     unresolved: None,
                 }));
         }
-        context.recent = self.recent_tools(&thread)?;
+        let ids = Vec::from_iter(thread.into_iter().map(|member| member.id));
+        context.recent = self.recent_tools(&ids, Audience::ThisMachine)?;
         Ok(context)
     }
 
@@ -115,7 +117,7 @@ impl Anchor {
         Ok(thread
             .iter()
             .rev()
-            .find_map(|link| link.value(keys::INFERRED_TASK)?))
+            .find_map(|member| member.value(keys::INFERRED_TASK)?))
     }
 
     /// Whether Hermes or its plugin has heard of a session.
@@ -130,74 +132,73 @@ impl Anchor {
     }
 
     /// `id` and the sessions that it continues, oldest first.
-    fn thread(&self, id: &SessionId) -> Result<Vec<Link>> {
-        let mut thread: Vec<Link> = Vec::new();
+    fn thread(&self, id: &SessionId) -> Result<Vec<ThreadSession>> {
+        let mut thread: Vec<ThreadSession> = Vec::new();
         let mut next = Some(id.clone());
-        while let Some(id) = next.filter(|id| thread.iter().all(|link| link.id != *id)) {
-            let file = self.state_file();
-            let from_file = || Some(file?.state.clone()).filter(|state| state.session == id);
-            let link = Link {
+        while let Some(id) = next {
+            if thread.len() == limit::THREAD || thread.iter().any(|member| member.id == id) {
+                break;
+            }
+            let hermes = self.hermes().and_then(|state| state.session(&id));
+            let member = ThreadSession {
                 values: self.store.values(Scope::Session, &id)?,
-                plugin: self
-                    .store
-                    .plugin_state(&id)
-                    .or_else(from_file)
-                    .unwrap_or_default(),
-                hermes: self
-                    .hermes()
-                    .and_then(|state| state.session(&id))
-                    .unwrap_or_default(),
+                plugin: self.plugin_state(&id),
+                hermes: hermes.unwrap_or_default(),
                 id,
             };
-            let before_in_file = || {
-                let pair = file?.thread.windows(2).find(|pair| pair[1] == link.id)?;
-                Some(pair[0].clone())
-            };
-            next = (link
-                .value(keys::PARENT)
-                .flatten()
-                .map(|id| SessionId::new(&id)))
-            .or_else(|| link.hermes.parent.clone())
-            .or_else(before_in_file)
-            .filter(|_| thread.len() + 1 < limit::THREAD);
-            thread.push(link);
+            next = self.parent_of(&member);
+            thread.push(member);
         }
         thread.reverse();
         Ok(thread)
     }
 
-    fn recent_tools(&self, thread: &[Link]) -> Result<Vec<Masked>> {
-        let mut recent = Vec::new();
-        // Just after compression, the latest work is the parent's.
-        for link in thread.iter().rev().take(2) {
-            let records = self.store.records(&Filter {
-                session: Some(link.id.clone()),
-                limit: Some(RECENT_WINDOW),
-                ..Filter::default()
-            })?;
-            // Memory and a host's notes have their own rules about where and when they go.
-            let is_told = |record: &&Record| !matches!(&*record.tool, "ssh" | "memory");
-            let tools = records.iter().rev().filter(is_told);
-            recent.extend(tools.take(RECENT_TOOLS).map(|record| {
-                let subject = record.command.as_deref().unwrap_or_default();
-                let title = record.title.iter().map(|title| format!("({title})"));
-                let line = format!("{} {subject} {}", record.tool, title.collect::<String>());
-                Masked::line(&line, 100)
-            }));
-            if recent.is_empty() {
-                recent.extend(link.plugin.last_tool.clone());
-            }
+    fn parent_of(&self, member: &ThreadSession) -> Option<SessionId> {
+        if let Some(Some(parent)) = member.value(keys::PARENT) {
+            return Some(SessionId::new(&parent));
         }
-        recent.truncate(RECENT_TOOLS);
-        recent.reverse();
-        Ok(recent)
+        if member.hermes.parent.is_some() {
+            return member.hermes.parent.clone();
+        }
+        let mut pairs = self.state_file()?.thread.windows(2);
+        Some(pairs.find(|pair| pair[1] == member.id)?[0].clone())
+    }
+
+    /// What the context-anchor plugin knows of a session.
+    pub(super) fn plugin_state(&self, id: &SessionId) -> PluginState {
+        if let Some(state) = self.store.plugin_state(id) {
+            return state;
+        }
+        match self.state_file() {
+            Some(file) if file.state.session == *id => file.state.clone(),
+            _ => PluginState::default(),
+        }
+    }
+
+    /// The ids of `id`'s thread, its own last.
+    pub(super) fn thread_ids(&self, id: &SessionId) -> Result<Vec<SessionId>> {
+        Ok(self
+            .thread(id)?
+            .into_iter()
+            .map(|member| member.id)
+            .collect())
+    }
+
+    /// What was last set on purpose under `key` in a session's thread.
+    pub(super) fn set_value_of(&self, id: &SessionId, key: &str) -> Result<Option<Masked>> {
+        let thread = self.thread(id)?;
+        Ok(thread
+            .iter()
+            .rev()
+            .find_map(|member| member.value(key))
+            .flatten())
     }
 }
 
 /// Lays one session's facts over those that it inherits.
-fn merge_facts(facts: &mut Vec<Fact>, link: &Link) {
-    let theirs = (link.plugin.facts.iter()).map(|fact| (&*fact.key, Some(&fact.value)));
-    let ours = (link.values.iter())
+fn merge_facts(facts: &mut Vec<Fact>, member: &ThreadSession) {
+    let theirs = (member.plugin.facts.iter()).map(|fact| (&*fact.key, Some(&fact.value)));
+    let ours = (member.values.iter())
         .filter_map(|value| Some((value.key.strip_prefix(keys::FACT)?, value.text.as_ref())));
     for (key, value) in theirs.chain(ours) {
         facts.retain(|fact| &*fact.key != key);

@@ -32,29 +32,52 @@ pub struct OpenSession {
 }
 
 impl LocalState {
+    /// With the caller's session, if the store can be read at once.
     pub fn load(caller: Caller) -> Self {
+        let mut state = Self::without_session(caller);
+        if let Some(settings) = &state.settings
+            && settings.store.exists()
+        {
+            let opened = OpenSession::within(settings, &state.caller, Duration::ZERO);
+            state.session = opened.or_log("read the store at once");
+        }
+        if let Some(session) = &state.session {
+            session.anchor.store.set_timeout(READ_TIMEOUT);
+        }
+        state
+    }
+
+    /// The settings alone. If a file is broken, they are the last that were valid.
+    pub fn without_session(caller: Caller) -> Self {
         let mut state = Self {
             caller,
             settings: None,
             settings_error: None,
             session: None,
         };
-        let Some(paths) = Paths::find().or_log("find the settings") else {
-            return state;
-        };
-        let settings = Settings::load(&paths).unwrap_or_else(|error| {
-            state.settings_error = Some(error);
-            Settings::last_valid(&paths)
-        });
-        if settings.store.exists() {
-            let opened = OpenSession::within(&settings, &state.caller, Duration::ZERO);
-            state.session = opened.or_log("read the store at once");
+        if let Some(paths) = Paths::find().or_log("find the settings") {
+            state.settings = Some(Settings::load(&paths).unwrap_or_else(|error| {
+                state.settings_error = Some(error);
+                Settings::last_valid(&paths)
+            }));
         }
-        if let Some(session) = &state.session {
-            session.anchor.store.set_timeout(READ_TIMEOUT);
-        }
-        state.settings = Some(settings);
         state
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub fn paths(&self) -> Option<&Paths> {
+        Some(&self.settings.as_ref()?.paths)
+    }
+
+    pub fn hooks_are_enabled(&self) -> bool {
+        self.settings.as_ref().is_some_and(|found| found.enabled)
+    }
+
+    pub fn take_settings_error(&mut self) -> Option<anyhow::Error> {
+        self.settings_error.take()
     }
 }
 

@@ -7,7 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Anchor;
 use super::directory::{self, AddressParts, Directory, HostName};
-use crate::config::Settings;
 use crate::context::policy::Rule;
 use crate::context::{Masked, limit};
 use crate::ssh::resolve::Resolved;
@@ -35,15 +34,6 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// What the settings and ssh_config say, for when the store cannot be read.
-    #[allow(dead_code)] // For the agents' hooks.
-    pub fn without_store(settings: &Settings, alias: &str, resolved: Option<&Resolved>) -> Self {
-        let directory = Directory::new(&settings.rules, Vec::new());
-        let name = locate(&directory, alias, resolved);
-        let addresses = vec![name.address.clone()];
-        Self::new(&directory, &settings.rules, name, addresses)
-    }
-
     fn new(directory: &Directory, rules: &[Rule], name: HostName, addresses: Vec<String>) -> Self {
         let others = directory.names.iter();
         let others = others.filter(|other| addresses.contains(&other.address));

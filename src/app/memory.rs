@@ -2,11 +2,11 @@
 
 use anyhow::{Context as _, Result};
 
-use super::{Anchor, Current, Source};
+use super::{Anchor, Current, Outcome};
 use crate::context::{Context, Masked};
 use crate::memory::{self, Document, Memory, MemoryEdit, MemoryRules, MemoryTarget, pending};
 use crate::store::spool::Entry;
-use crate::store::{Record, Scope, Status, Value};
+use crate::store::{Scope, Value};
 use crate::sys::debug::OrLog;
 
 /// The start of each entry's key in a snapshot.
@@ -80,13 +80,9 @@ impl Anchor {
         target: &MemoryTarget,
         edit: &MemoryEdit,
     ) -> Result<()> {
-        let mut record = Record {
-            guessed: current.source == Source::Guessed,
-            task: self.task_of(&current.id)?,
-            command: Some(Masked::new(&edit.summary())),
-            status: Status::Ok,
-            ..Record::new(current.id.clone(), "memory")
-        };
+        let mut record =
+            current.record("memory", Some(&edit.summary()), self.task_of(&current.id)?);
+        Outcome::Succeeded.end(&mut record, None);
         if let MemoryTarget::Host { alias, address } = target {
             record.host = Masked::new(alias);
             record.address = Some(address.clone());

@@ -7,10 +7,13 @@ mod change;
 pub mod check;
 mod connection;
 mod directory;
+mod explain;
 mod export;
 mod fold;
 mod gather;
+mod guard;
 pub mod health;
+pub mod hooks;
 mod host;
 pub mod hosts;
 mod installs;
@@ -20,7 +23,10 @@ mod local_state;
 mod machine;
 mod memory;
 mod outcome;
+mod places;
 mod plan;
+mod recent;
+mod record;
 mod recorder;
 mod scrub;
 mod session;
@@ -36,8 +42,10 @@ use crate::config::Settings;
 pub use crate::context::keys;
 use crate::store::foreign::{HermesState, StateFile};
 use crate::store::{self, Store};
+use crate::sys::debug::OrLog;
 pub use caller::Caller;
 pub use connection::{CommandPrefix, send_option};
+pub use explain::{Explanation, explain};
 pub use listing::{TrailQuery, UnknownName};
 pub use local_state::LocalState;
 pub use machine::Machine;
@@ -49,7 +57,7 @@ pub use session::{Current, Source};
 pub struct Anchor {
     pub settings: Settings,
     pub caller: Caller,
-    pub store: Store,
+    store: Store,
     directory: OnceCell<directory::Directory>,
     hermes: OnceCell<Option<HermesState>>,
     state_file: OnceCell<Option<StateFile>>,
@@ -76,6 +84,16 @@ impl Anchor {
             store.defer_writes();
         }
         Ok(Self::new(settings, caller, store))
+    }
+
+    /// Like [`Anchor::open`], and stores all that was waiting in the spool.
+    pub fn open_caught_up(settings: &Settings, caller: &Caller, timeout: Duration) -> Result<Self> {
+        let anchor = Self::open(settings, caller, timeout)?;
+        // A store that is locked can still be read.
+        anchor.store.set_timeout(timeout / 10);
+        anchor.store.catch_up(usize::MAX).or_log("store the spool");
+        anchor.store.set_timeout(timeout);
+        Ok(anchor)
     }
 
     fn new(settings: &Settings, caller: &Caller, store: Store) -> Self {

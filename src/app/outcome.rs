@@ -1,22 +1,39 @@
 //! How a connection or a tool call ended.
 
+use serde::{Deserialize, Serialize};
+
 use crate::store::{Record, Status};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Exited(i32),
-    /// A signal ended it.
+    /// For a tool that has no exit status.
+    Succeeded,
+    Failed,
+    /// A signal or the user ended it.
     Interrupted,
     /// It went on in the background.
     Detached,
+    /// The agent did not let it run.
+    Refused,
 }
 
 impl Outcome {
+    /// Whether it ran, and ended badly.
+    pub(super) fn is_failure(self) -> bool {
+        !matches!(
+            self,
+            Self::Exited(0) | Self::Succeeded | Self::Detached | Self::Refused
+        )
+    }
+
     pub(super) fn end(self, record: &mut Record, duration_ms: Option<i64>) {
         (record.status, record.exit) = match self {
             // ssh's word for a link that was lost or never made.
             Self::Exited(255) if record.address.is_some() => (Status::CutOff, Some(255)),
             Self::Exited(code) => (Status::of_exit(code), Some(code)),
+            Self::Succeeded => (Status::Ok, None),
+            Self::Failed | Self::Refused => (Status::Failed, None),
             Self::Interrupted => (Status::CutOff, None),
             Self::Detached => (Status::Detached, None),
         };

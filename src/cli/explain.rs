@@ -1,19 +1,11 @@
-//! `hermes-anchor explain`.
-
 use anyhow::Result;
-use clap::Args;
-use serde::Serialize;
 
 use super::output;
-use crate::command::{self, Kind, Work};
-use crate::context::Masked;
-use crate::sys;
+use crate::app::{self, Explanation};
+use crate::config::{Paths, Settings};
 
-/// The name of a host that only running the command would tell.
-const UNKNOWN_HOST: &str = "?";
-
-/// Say what a shell command would do on each host, without running it
-#[derive(Args)]
+/// Say what a shell command would do on each host, and what the guard would do, without running it
+#[derive(clap::Args)]
 #[command(after_help = "Example:\n  hermes-anchor explain \"ssh web1 'systemctl restart nginx'\"")]
 pub struct Explain {
     /// Print one JSON object for each host
@@ -23,47 +15,37 @@ pub struct Explain {
     command: String,
 }
 
-#[derive(Serialize)]
-struct HostLine {
-    host: String,
-    kind: Kind,
-    effects: Vec<String>,
-}
-
-impl HostLine {
-    fn new(host: &str, work: &Work) -> Self {
-        let effects = work.effects.iter();
-        Self {
-            host: Masked::line(host, 255).to_string(),
-            kind: work.kind,
-            effects: effects
-                .map(|effect| Masked::line(&effect.phrase, 255).to_string())
-                .collect(),
-        }
-    }
-}
-
 impl Explain {
     pub fn run(self) -> Result<()> {
-        let analysis = command::analyse(&self.command);
-        let mut lines = Vec::new();
-        if analysis.works_here() {
-            lines.push(HostLine::new(&sys::short_host_name(), &analysis.here));
-        }
-        for found in analysis.by_host() {
-            let host = found.host.as_deref().unwrap_or(UNKNOWN_HOST);
-            lines.push(HostLine::new(host, &found.work));
-        }
+        let paths = Paths::find()?;
+        let settings = Settings::load(&paths).unwrap_or_else(|error| {
+            output::note(&format!("{error:#}; the last valid settings are used"));
+            Settings::last_valid(&paths)
+        });
+        let folder = std::env::current_dir().unwrap_or_default();
+        let folder = folder.to_string_lossy();
+        let places = app::explain(&settings, &super::caller(), &self.command, &folder)?;
         if self.json {
-            return output::json_lines(lines);
+            return output::json_lines(places);
         }
-        for line in lines {
-            let mut text = format!("{}: {}", line.host, line.kind.name());
-            if !line.effects.is_empty() {
-                text = format!("{text}: {}", line.effects.join("; "));
-            }
-            output::say(&text)?;
-        }
-        Ok(())
+        places
+            .iter()
+            .try_for_each(|place| output::say(&line(place)))
     }
+}
+
+fn line(place: &Explanation) -> String {
+    let mut line = format!("{}: {}", place.host, place.kind.name());
+    if !place.effects.is_empty() {
+        let effects: Vec<&str> = place.effects.iter().map(|effect| &**effect).collect();
+        line += &format!(": {}", effects.join("; "));
+    }
+    let guard = &place.guard;
+    let verdict = match (guard.holds.is_empty(), guard.needs_person) {
+        (true, None) => return line,
+        (false, None) => "held once",
+        (true, Some(_)) => "needs a person",
+        (false, Some(_)) => "held once, and needs a person",
+    };
+    format!("{line} [guard: {verdict}. {}]", guard.reasons.join(" "))
 }

@@ -22,17 +22,12 @@ pub struct Facts {
 
 impl Facts {
     pub fn run(self) -> Result<()> {
-        let parse = |(typed, number): (&String, u32)| {
-            Fact::parse(typed).with_context(|| {
+        let mut facts = Vec::new();
+        for (typed, number) in self.facts.iter().zip(1..) {
+            facts.push(Fact::parse(typed).with_context(|| {
                 format!("argument {number} is not KEY=VALUE; quote a value that has spaces")
-            })
-        };
-        let facts: Vec<Fact> = self
-            .facts
-            .iter()
-            .zip(1..)
-            .map(parse)
-            .collect::<Result<_>>()?;
+            })?);
+        }
         let anchor = super::open()?;
         let current = anchor.current_for_change()?;
         if facts.is_empty() {
@@ -44,14 +39,7 @@ impl Facts {
             let plural = if removed == 1 { "" } else { "s" };
             return output::say(&format!("Removed {removed} fact{plural}."));
         }
-        anchor.store.write(|| {
-            facts
-                .iter()
-                .try_for_each(|fact| match fact.value.is_empty() {
-                    true => anchor.remove_facts(&current, Some(&fact.key)).map(drop),
-                    false => anchor.set_fact(&current, fact),
-                })
-        })?;
+        anchor.set_facts(&current, &facts)?;
         (facts.iter())
             .try_for_each(|fact| output::say(&format!("fact.{}={}", fact.key, fact.value)))
     }

@@ -61,7 +61,7 @@ impl Host {
     }
 }
 
-fn resolve(name: &str) -> Result<Remote> {
+pub fn resolve(name: &str) -> Result<Remote> {
     Remote::resolve(&CommandLine::parse(&["--".into(), name.into()]))
 }
 

@@ -1,6 +1,7 @@
 //! `hermes-anchor`: one file for each subcommand.
 
 mod agent;
+mod allow;
 mod completions;
 mod connections;
 mod doctor;
@@ -10,6 +11,7 @@ mod goal;
 mod host;
 mod hosts;
 mod install;
+mod job;
 mod manual;
 mod memory;
 mod output;
@@ -55,6 +57,7 @@ enum Command {
     /// Set or remove the goal that outlasts the session's tasks
     #[command(after_help = "Example:\n  hermes-anchor mission \"Move the office to VLAN 40\"")]
     Mission(goal::Goal),
+    Job(job::Job),
     Fact(fact::Facts),
     #[command(subcommand)]
     Session(session::Session),
@@ -63,6 +66,7 @@ enum Command {
     Host(host::Host),
     Install(install::Install),
     Uninstall(uninstall::Uninstall),
+    Allow(allow::Allow),
     Doctor(doctor::Doctor),
     Connections(connections::Connections),
     Explain(explain::Explain),
@@ -80,6 +84,8 @@ pub fn main() -> ExitCode {
         Command::Show(command) => command.run(),
         Command::Task(command) => command.run(&goal::TASK),
         Command::Mission(command) => command.run(&goal::MISSION),
+        Command::Job(command) => command.run(),
+        Command::Allow(command) => command.run(),
         Command::Fact(command) => command.run(),
         Command::Session(command) => command.run(),
         Command::Memory(command) => command.run(),
@@ -114,12 +120,7 @@ fn settings() -> Result<Settings> {
 
 /// Opens the store, with the records that were waiting for it.
 fn open() -> Result<Anchor> {
-    let anchor = Anchor::open(&settings()?, &caller(), TIMEOUT)?;
-    // A store that is locked or read-only can still be read.
-    anchor.store.set_timeout(TIMEOUT / 10);
-    let _ = anchor.store.catch_up(usize::MAX);
-    anchor.store.set_timeout(TIMEOUT);
-    Ok(anchor)
+    Anchor::open_caught_up(&settings()?, &caller(), TIMEOUT)
 }
 
 /// An error's cause and cure.

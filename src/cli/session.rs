@@ -1,8 +1,8 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
 use super::output;
-use crate::app::{Anchor, Current, Source};
+use crate::app::Anchor;
 use crate::context::SessionId;
 
 /// List sessions, start one, or go back to one
@@ -36,8 +36,8 @@ impl Session {
         };
         let chosen = match self {
             Self::List { json } => return list(&anchor, json),
-            Self::New { continues } => start(&anchor, continues)?,
-            Self::Resume { id } => resume(&anchor, SessionId::new(&id))?,
+            Self::New { continues } => anchor.start_session(continues)?,
+            Self::Resume { id } => anchor.resume_session(SessionId::new(&id))?,
         };
         if let Some(named) = anchor
             .caller
@@ -53,26 +53,6 @@ impl Session {
         }
         output::say(&chosen)
     }
-}
-
-fn start(anchor: &Anchor, continues: bool) -> Result<SessionId> {
-    let (before, fresh) = (anchor.current()?, Current::fresh());
-    if continues && before.source != Source::New {
-        anchor.continue_from(&fresh, &before.id)?;
-    } else {
-        anchor.enter(&fresh)?;
-    }
-    Ok(fresh.id)
-}
-
-fn resume(anchor: &Anchor, id: SessionId) -> Result<SessionId> {
-    if anchor.store.session(&id)?.is_none() && !anchor.is_known_elsewhere(&id) {
-        bail!("there is no session {id}; `hermes-anchor session list` shows them");
-    }
-    let source = Source::Recent;
-    let current = Current { id, source };
-    anchor.store.resume(&current.activity())?;
-    Ok(current.id)
 }
 
 fn list(anchor: &Anchor, json: bool) -> Result<()> {

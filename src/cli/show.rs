@@ -2,7 +2,6 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::output;
-use crate::app::Source;
 use crate::context::header;
 
 /// Print the current session's header
@@ -20,11 +19,7 @@ pub struct Show {
 impl Show {
     pub fn run(self) -> Result<()> {
         let anchor = super::trail::open_fresh()?;
-        let current = anchor.current()?;
-        // The next command should find the session that was shown.
-        if current.source == Source::New && !anchor.store.is_read_only() {
-            anchor.enter(&current)?;
-        }
+        let current = anchor.current_to_show()?;
         let mut context = anchor.context(&current)?;
         anchor.add_worked_hosts(&mut context)?;
         if self.memory {

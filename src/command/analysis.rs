@@ -88,8 +88,6 @@ pub struct Destination {
     pub jump: Option<String>,
     /// `-F` was given.
     pub has_config_file: bool,
-    /// `-o` set something that the fields above do not hold.
-    pub has_other_options: bool,
     /// ssh's arguments. For a transfer, those that the program would give it.
     pub line: CommandLine,
 }

@@ -2,7 +2,6 @@
 //!
 //! `parse` reads the text, a `Walker` follows it to each simple command, and `run` hands that
 //! to the code or the rule that knows the program.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 mod annotations;
@@ -36,13 +35,13 @@ mod transfer;
 mod walker;
 
 pub use analysis::{
-    Analysis, Destination, Direction, ExpansionMistake, HostWork, Kind, LocalExpansion, Reach,
-    Remote, Script, Transfer, Work,
+    Analysis, Destination, Direction, ExpansionMistake, Kind, LocalExpansion, Reach, Remote,
+    Script, Transfer, Work,
 };
 pub use annotations::{Annotation, annotations};
 pub use bodies::{without_bodies, without_scripts};
 pub use driver::{DriverStep, driver};
-pub use effect::{AnchorCommand, Effect, TouchedPath};
+pub use effect::{AnchorCommand, Effect};
 pub use transfer::is_transfer;
 
 use stream::Stream;
@@ -64,6 +63,16 @@ pub fn analyse_remote(command: &str) -> Analysis {
         },
         None => walk(command, &Stream::unknown()).analysis,
     }
+}
+
+/// The analysis of a tool that writes `paths`.
+pub fn analyse_writes(paths: &[String]) -> Analysis {
+    let mut analysis = Analysis::default();
+    for path in paths {
+        let effect = Effect::change(&format!("wrote {path}"));
+        analysis.here.add(effect.writing(path));
+    }
+    analysis
 }
 
 fn walk(command: &str, input: &Stream) -> Walker {

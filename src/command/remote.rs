@@ -335,11 +335,6 @@ impl Destination {
             .map(|(user, _)| user.to_owned());
         let typed_port = uri.and_then(|uri| uri.rsplit_once(':')?.1.parse().ok());
         let port = first_value(&line, b'p').or_else(|| line.option("Port"));
-        let has_other_options = line.values(b'o').any(|option| {
-            let keyword =
-                leading_name(option.to_str().unwrap_or_default().trim()).to_ascii_lowercase();
-            !is_listed("user port hostname proxyjump", &keyword)
-        });
         Self {
             host: line.host().filter(|host| is_literal(host)),
             user: first_value(&line, b'l')
@@ -350,7 +345,6 @@ impl Destination {
             host_name: line.option("HostName"),
             jump: first_value(&line, b'J').or_else(|| line.option("ProxyJump")),
             has_config_file: line.has(b'F'),
-            has_other_options,
             line,
         }
     }

@@ -1,5 +1,6 @@
 //! Settings and paths.
 
+mod agents;
 mod backend;
 mod dotenv;
 mod edit;
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::context::policy::{GuardLevel, Rule};
 use crate::sys::debug::OrLog;
 use crate::sys::{files, parse_switch};
+pub use agents::{Agent, HOOK_TIME_LIMIT, PLUGIN_FOLDER, named_folder};
 use backend::DatabaseChoice;
 pub use backend::{DATABASE_VARIABLE, variable_in_dotenv};
 pub use edit::turn_on;
@@ -37,7 +39,6 @@ pub struct Settings {
     pub enabled: bool,
     pub auto_inject: bool,
     /// Whether the scripts that agents feed to servers go to the shared database too.
-    #[allow(dead_code)]
     pub share_scripts: bool,
     pub rules: Vec<Rule>,
 }

@@ -40,6 +40,11 @@ impl Paths {
         self.persistent().join("last-valid-settings")
     }
 
+    /// The folder of what `setup` installs outside the agents' own.
+    pub fn data_folder(&self) -> PathBuf {
+        self.home.join(".local/share/hermes-ssh")
+    }
+
     pub fn plugins_yaml(&self) -> PathBuf {
         self.home.join(".hermes/plugins.yaml")
     }

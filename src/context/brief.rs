@@ -77,7 +77,6 @@ impl Brief {
     }
 
     /// The same without the earlier sessions, for a reader who has been told of them.
-    #[allow(dead_code)] // For the agents' hooks.
     pub fn render_without_past(&self) -> String {
         [self.head(), self.note_lines(), self.company_lines()].concat()
     }

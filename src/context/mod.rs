@@ -4,6 +4,7 @@
 pub mod brief;
 pub mod header;
 pub mod keys;
+pub mod mentions;
 pub mod policy;
 mod redact;
 pub mod system;

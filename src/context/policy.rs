@@ -104,7 +104,7 @@ impl Rule {
         }
     }
 
-    fn is_catch_all(&self) -> bool {
+    pub fn is_catch_all(&self) -> bool {
         self.patterns.iter().any(|pattern| pattern == "*")
     }
 }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Record, Scope, Store, Value, spool};
+use super::agent_state::StateChange;
+use super::{Activity, Amendment, GuardEvent, Record, Scope, Store, Value, spool};
 use crate::context::Masked;
 
 /// Each can be replayed twice, or late, without undoing a newer one.
@@ -15,6 +16,9 @@ pub(super) enum Write {
     Touch(Activity),
     Resume(Activity),
     Record(Box<Record>),
+    Amend(Amendment),
+    State(StateChange),
+    Guard(GuardEvent),
     Value {
         scope: String,
         owner: String,
@@ -27,7 +31,7 @@ pub(super) enum Write {
 #[derive(Default)]
 pub(super) struct Deferred {
     /// Those in the spool, then those of the open transaction.
-    writes: Vec<Write>,
+    pub writes: Vec<Write>,
     is_on: bool,
     in_transaction: bool,
 }
@@ -79,6 +83,11 @@ impl Store {
             Write::Touch(activity) => self.touch(activity),
             Write::Resume(activity) => self.resume(activity),
             Write::Record(record) => self.save(record),
+            Write::Amend(amendment) => self.apply_amendment(amendment),
+            Write::State(change) => self.put_state(change),
+            // A sandboxed agent can write to the spool, so no leave is taken from there.
+            Write::Guard(event) if event.until.is_some() => Ok(()),
+            Write::Guard(event) => self.add_guard_event(event),
             Write::Value {
                 scope,
                 owner,

@@ -210,7 +210,6 @@ impl Store {
 
     /// Lets `change` set the kind, effects, paths, script, why, error or run of a saved record.
     /// Any other change is dropped. Returns false if there is no record with that `uid`.
-    #[allow(dead_code)] // For the agents' hooks.
     pub fn amend(&self, uid: &str, change: impl FnOnce(&mut Record)) -> Result<bool> {
         self.write(|| {
             let Some(old) = self.stored(uid)? else {

@@ -29,7 +29,7 @@ pub fn is_busy(error: &anyhow::Error) -> bool {
 }
 
 /// Whether `error` is that of a write to a store that this process may only read.
-pub fn is_read_only(error: &anyhow::Error) -> bool {
+fn is_read_only(error: &anyhow::Error) -> bool {
     code(error) == Some(ErrorCode::ReadOnly)
 }
 

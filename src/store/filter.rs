@@ -6,7 +6,7 @@ use rusqlite::ToSql;
 use rusqlite::types::Value;
 use serde_json::json;
 
-use super::{Record, Store, changes};
+use super::{GuardEvent, Record, Store, changes};
 use crate::context::SessionId;
 
 pub(super) const FAILED: &str = "status IN ('failed', 'cut-off')";
@@ -86,6 +86,18 @@ impl Filter {
     /// Whether it asks for something that only a record has.
     pub(super) fn is_for_records_only(&self) -> bool {
         self.failed || self.changes || self.path.is_some()
+    }
+
+    pub fn accepts_guard_event(&self, event: &GuardEvent) -> bool {
+        let is_on_host = self.hosts.as_ref().is_none_or(|hosts| {
+            let mut names = hosts.names.iter().chain(&hosts.aliases);
+            names.any(|name| name.eq_ignore_ascii_case(&event.host))
+                || (event.address.as_ref()).is_some_and(|address| hosts.addresses.contains(address))
+        });
+        let is_in_session = (self.session_range())
+            .is_none_or(|(first, last)| (first..=last).contains(&event.session.to_string()));
+        let times = self.since_microsecond()..=self.until_microsecond();
+        is_on_host && is_in_session && times.contains(&event.time.as_microsecond())
     }
 
     pub(super) fn accepts_effects(&self, record: &Record) -> bool {

@@ -1,6 +1,8 @@
 //! The anchor database. Commands always work on a local SQLite file.
 
+mod agent_state;
 mod aliases;
+mod amendment;
 mod attempts;
 mod backfill;
 mod changes;
@@ -11,6 +13,7 @@ mod device;
 mod errors;
 mod filter;
 pub mod foreign;
+mod guard_events;
 mod history;
 mod idle;
 mod installs;
@@ -46,10 +49,12 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::context::{Masked, SessionId};
+pub use agent_state::spool_agent_state;
 pub use aliases::AliasUse;
-#[allow(unused_imports)]
-pub use errors::{explain, is_busy, is_read_only, problem};
+pub use amendment::Amendment;
+pub use errors::{explain, is_busy, problem};
 pub use filter::{Filter, HostFilter};
+pub use guard_events::{GuardAction, GuardEvent};
 pub use idle::IdleStore;
 pub use installs::{Install, ShellFamily};
 pub use items::Item;

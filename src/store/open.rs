@@ -42,7 +42,6 @@ impl Store {
 
     /// A stand-in for a store that cannot be opened. It knows only what waits in the spool,
     /// and adds its writes there.
-    #[allow(dead_code)]
     pub fn stand_in(path: &Path) -> Result<Self> {
         let store = Self::in_memory(path, None)?;
         store.load_deferred();

@@ -142,6 +142,22 @@ impl Store {
         })
     }
 
+    /// The latest form of each record that waits while this process's own writes do.
+    pub fn spooled_records(&self) -> Vec<Record> {
+        let mut records: Vec<Record> = Vec::new();
+        if !self.is_deferring() {
+            return records;
+        }
+        let files = waiting(&self.path).filter_map(|path| read(&path).or_log("read the spool"));
+        for write in files.flatten() {
+            if let Write::Record(record) = write {
+                records.retain(|earlier| earlier.uid != record.uid);
+                records.push(*record);
+            }
+        }
+        records
+    }
+
     /// Stores up to `most` waiting files, and settles the records whose process has gone.
     pub fn catch_up(&self, most: usize) -> Result<()> {
         if self.is_read_only() || self.is_deferring() {

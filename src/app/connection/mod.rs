@@ -4,10 +4,13 @@
 mod command_prefix;
 mod delivery;
 mod header_reader;
+mod transfer;
 
 use anyhow::Result;
 
 use super::local_state::OpenSession;
+use super::plan::Recording;
+use super::recent::Audience;
 use super::recorder::{Recorder, Warning};
 use super::{Anchor, Caller, Current, LocalState, Plan, Source};
 use crate::command;
@@ -16,8 +19,8 @@ use crate::context::policy::{self, Decision, Level, Target};
 use crate::context::{Context, Masked, SessionId};
 use crate::ssh::address;
 use crate::ssh::resolve::Resolved;
+use crate::store::Install;
 use crate::store::spool::Entry;
-use crate::store::{Install, Record};
 use crate::sys::debug::OrLog;
 pub use command_prefix::CommandPrefix;
 pub use delivery::{Delivery, send_option};
@@ -39,19 +42,35 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         transfer: resolved.is_subsystem() || command.as_deref().is_some_and(command::is_transfer),
     };
     plan.delivery = Delivery::empty(policy::decide(&settings.rules, &target, false));
-    if plan.delivery.decision.plumbing {
+    // A transfer carries nothing, but unlike a forge's traffic it is recorded.
+    let as_command = Target {
+        transfer: false,
+        ..target
+    };
+    if policy::decide(&settings.rules, &as_command, false).plumbing {
+        log::debug!("{} is a code forge, and is left alone", target.alias);
         return plan;
     }
-    let mut warning = Warning::new(!resolved.allows_remarks());
-    if let Some(error) = &state.settings_error {
-        warning.say(&format!("{error:#}; no context is sent until it is mended"));
-    }
+    let mut warning = Warning::new(target.transfer || !resolved.allows_remarks());
 
-    let (address, caller) = (address::of(resolved), state.caller);
+    let (address, mut caller) = (address::of(resolved), state.caller);
     let opened = match state.session {
         Some(session) => Ok(session),
         None => OpenSession::open(&settings, &caller),
     };
+    if let Ok(OpenSession {
+        anchor, current, ..
+    }) = &opened
+        && caller.agent().is_some()
+    {
+        caller.has_hooks = anchor.has_hooks(&current.id).or_log("ask about hooks") == Some(true);
+    }
+    if caller.has_hooks {
+        warning = Warning::new(true);
+    }
+    if let Some(error) = &state.settings_error {
+        warning.say(&format!("{error:#}; no context is sent until it is mended"));
+    }
     let opened = opened.and_then(|session| HostState::read(session, &target, &address));
     let (anchor, mut host) = opened.unwrap_or_else(|error| {
         warning.about_store(&error, &settings.store);
@@ -67,21 +86,47 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
     }
     host.context.session = session.unwrap_or(host.context.session);
     plan.delivery = Delivery::new(&host, resolved, &caller);
+    log_decision(&host.current, &address, &plan.delivery.decision);
 
-    if !is_hermes_backend(resolved) {
-        let record = Record {
-            guessed: host.current.source == Source::Guessed,
-            task: host.context.task,
-            host: Masked::new(target.alias),
-            address: Some(address),
-            command: command.as_deref().map(Masked::new),
-            ..Record::new(host.current.id.clone(), "ssh")
-        };
-        let activity = host.current.activity();
-        let entry = Entry { activity, record };
-        plan.recorder = Some(Recorder::new(settings, caller, anchor, entry, warning));
+    let (current, task) = (host.current, host.context.task);
+    let record = if is_hermes_backend(resolved) || (target.transfer && caller.has_hooks) {
+        log::debug!("the agent's hooks record this connection");
+        None
+    } else if target.transfer {
+        transfer::record(&current, target.alias, task)
+    } else {
+        Some(current.record("ssh", command.as_deref(), task))
+    };
+    if let Some(mut record) = record {
+        (record.host, record.address) = (Masked::new(target.alias), Some(address));
+        let activity = current.activity();
+        let recorder = Recorder::new(
+            settings,
+            caller,
+            anchor,
+            Entry { activity, record },
+            warning,
+        );
+        plan.recording = Some(Recording::Connection(recorder.into()));
     }
     plan
+}
+
+fn log_decision(current: &Current, address: &str, decision: &Decision) {
+    log::debug!(
+        "session {}, from the source `{}`",
+        current.id,
+        current.source.name()
+    );
+    match &decision.rule.patterns[..] {
+        [] => log::debug!("no [[host]] rule matches {address}"),
+        patterns => log::debug!("the rule `{}` matches {address}", patterns.join(" ")),
+    }
+    log::debug!(
+        "level {}, because {}",
+        decision.level().name(),
+        decision.reason
+    );
 }
 
 /// What the store says about a connection to one host.
@@ -107,6 +152,9 @@ impl HostState {
         let decision = policy::decide(&anchor.settings.rules, target, install.is_some());
         if decision.level() >= Level::Full {
             anchor.add_host(&mut context, address)?;
+            let thread = Vec::from_iter(context.thread().cloned());
+            let addresses = anchor.store.machine_addresses(address)?;
+            context.recent = anchor.recent_tools(&thread, Audience::Host(&addresses))?;
         }
         if decision.level() == Level::Memory {
             // A snapshot that cannot be taken now costs only the memory.

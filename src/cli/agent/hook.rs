@@ -3,10 +3,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
-use serde_json::Value;
 
-use crate::agent::{Agent, TIME_LIMIT};
-use crate::cli::{describe, output};
+use crate::agent::{self, Answer};
+use crate::cli::{caller, describe, output};
+use crate::config::{Agent, HOOK_TIME_LIMIT};
 use crate::context::text;
 
 const LARGEST_EVENT: u64 = 64 << 20;
@@ -28,25 +28,30 @@ pub struct Hook {
 impl Hook {
     /// Agents take a failing status as an order to block the prompt or the tool.
     pub fn run(self) -> Result<()> {
-        if let Err(error) = self.in_time().and_then(output::json_lines) {
+        let told = self.in_time().and_then(|answer| {
+            output::json_lines(answer.json)?;
+            answer.problem.map_or(Ok(()), Err)
+        });
+        if let Err(error) = told {
+            log::debug!("the hook failed: {error:#}");
             output::note(&text::line(&describe(&error), 500));
         }
         Ok(())
     }
 
-    fn in_time(self) -> Result<Option<Value>> {
+    fn in_time(self) -> Result<Answer> {
         let (sender, receiver) = mpsc::channel();
         let work = move || sender.send(self.answer()).is_ok();
         thread::Builder::new().stack_size(STACK).spawn(work)?;
         receiver
-            .recv_timeout(TIME_LIMIT)
+            .recv_timeout(HOOK_TIME_LIMIT)
             .map_err(|error| match error {
-                RecvTimeoutError::Timeout => anyhow!("could not finish within {TIME_LIMIT:?}"),
+                RecvTimeoutError::Timeout => anyhow!("could not finish within {HOOK_TIME_LIMIT:?}"),
                 RecvTimeoutError::Disconnected => anyhow!("could not handle the event"),
             })?
     }
 
-    fn answer(&self) -> Result<Option<Value>> {
+    fn answer(&self) -> Result<Answer> {
         let mut input = Vec::new();
         io::stdin()
             .take(LARGEST_EVENT + 1)
@@ -56,6 +61,6 @@ impl Hook {
             "could not read the event: it is larger than 64 MiB"
         );
         let json = crate::sys::files::decode_lossy(&input);
-        Agent::parse(&self.agent)?.answer(json.as_bytes())
+        agent::answer(Agent::parse(&self.agent)?, caller(), json.as_bytes())
     }
 }

@@ -2,8 +2,8 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::agent::Agent;
 use crate::cli::output;
+use crate::config::Agent;
 use crate::config::Paths;
 use crate::setup::local::{self, Description, Part, SetupPlan};
 

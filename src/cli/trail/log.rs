@@ -4,7 +4,7 @@ use super::filters::Filters;
 use crate::app::summary;
 use crate::cli::output::{self, JsonLines, TableWriter};
 use crate::context::text;
-use crate::store::Record;
+use crate::store::{GuardEvent, Record};
 
 /// The lines in a table, unless `--limit` says otherwise.
 const PAGE: u32 = 50;
@@ -23,6 +23,9 @@ pub struct Log {
     /// Only the newest N; 0 for all [default: 50, or all with --json]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<u32>,
+    /// List the guard's holds and refusals, and each `allow`, in place of the records
+    #[arg(long, conflicts_with_all = ["failed", "changes", "path"])]
+    guard: bool,
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
@@ -34,6 +37,9 @@ impl Log {
         let anchor = super::open_fresh()?;
         let query = self.filters.with_limit(limit);
         let filter = anchor.filter(&query)?;
+        if self.guard {
+            return list_guard_events(anchor.guard_events(&filter)?, self.json);
+        }
         let mut count = 0;
         if self.json {
             let mut lines = JsonLines::to_stdout();
@@ -60,6 +66,30 @@ impl Log {
         }
         Ok(())
     }
+}
+
+fn list_guard_events(events: Vec<GuardEvent>, json: bool) -> Result<()> {
+    if json {
+        return output::json_lines(events);
+    }
+    let rows = events.into_iter().map(|event| {
+        let until = event
+            .until
+            .map(|time| format!("until {}", output::local_time(time)));
+        let command = event.command.map(|command| text::line(&command, COMMAND));
+        [
+            output::local_time(event.time),
+            event.session.to_string(),
+            event.host.to_string(),
+            event.action.name().to_owned(),
+            until.or(command).unwrap_or_default(),
+            event.reason.unwrap_or_default().to_string(),
+        ]
+    });
+    output::table(
+        ["TIME", "SESSION", "HOST", "GUARD", "COMMAND", "REASON"],
+        rows,
+    )
 }
 
 fn row(record: &Record, is_terminal: bool) -> [String; 6] {

@@ -50,6 +50,7 @@ pub struct Block {
 }
 
 pub struct Rule {
+    #[cfg_attr(not(test), expect(dead_code, reason = "the tests run its examples"))]
     pub line: &'static str,
     pub action: &'static str,
     marks: &'static str,

@@ -27,13 +27,10 @@ fn reads_the_user_and_the_port() {
             (user, port),
             "{command}"
         );
-        assert!(
-            !found.has_config_file && !found.has_other_options,
-            "{command}"
-        );
+        assert!(!found.has_config_file, "{command}");
     }
     let found = only_call("ssh -F c -J j -o HostName=n -o BatchMode=yes h").destination;
-    assert!(found.has_config_file && found.has_other_options);
+    assert!(found.has_config_file);
     assert_eq!(
         (found.jump.as_deref(), found.host_name.as_deref()),
         (Some("j"), Some("n"))

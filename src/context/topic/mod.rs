@@ -70,7 +70,6 @@ impl Job {
     }
 
     /// Reads what `to_string` wrote. Any other text gives no job.
-    #[allow(dead_code)]
     pub fn parse(stored: &str) -> Self {
         let mut fields = stored.split(',');
         let stage = match fields.next() {

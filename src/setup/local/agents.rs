@@ -4,41 +4,34 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::shell::ShellKind;
-use super::{Edit, Machine, Step, Want, edit, quote, shell};
-use crate::agent::{self, Agent};
-use crate::config::Paths;
+use super::{Edit, Machine, Step, Want, edit, quote};
+use crate::config::Agent;
+use crate::config::{PLUGIN_FOLDER, Paths};
 use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
 
-pub const PLUGIN_FOLDER: &str = "plugins/context-anchor";
+/// `setup` says this, and leaves it as the sign that it has.
+pub const GUARD_NOTICE: &str = "The guard is on: a risky command is held once, until the agent has read \
+    the host's brief. To turn that off, set guard = \"off\" in a [[host]] rule.\n";
 const MANIFEST: &str = include_str!("../../../contrib/hermes_plugin/plugin.yaml");
 const CODE: &str = include_str!("../../../contrib/hermes_plugin/__init__.py");
 const SKILL: &str = include_str!("../../../contrib/hermes_plugin/SKILL.md");
 
-/// The agent's own folder.
-pub fn home(agent: Agent, paths: &Paths) -> PathBuf {
-    match agent {
-        Agent::Hermes => shell::folder("HERMES_HOME", &paths.hermes_home),
-        Agent::ClaudeCode => shell::folder("CLAUDE_CONFIG_DIR", &paths.home.join(".claude")),
-        Agent::Codex => shell::folder("CODEX_HOME", &paths.home.join(".codex")),
-    }
-}
-
 pub fn is_found(agent: Agent, paths: &Paths) -> bool {
     // Our own store is in ~/.hermes, so that folder proves nothing.
-    let (program, sign) = match agent {
-        Agent::Hermes => ("hermes", "config.yaml"),
-        Agent::ClaudeCode => ("claude", ""),
-        Agent::Codex => ("codex", ""),
+    let sign = if agent == Agent::Hermes {
+        "config.yaml"
+    } else {
+        ""
     };
     let search_path = sys::env_os("PATH").unwrap_or_default();
-    home(agent, paths).join(sign).exists()
-        || std::env::split_paths(&search_path).any(|folder| folder.join(program).is_file())
+    agent.home(paths).join(sign).exists()
+        || std::env::split_paths(&search_path).any(|folder| folder.join(agent.program()).is_file())
 }
 
 /// Whether `path` is one of the links that are put on an agent's PATH.
 pub fn is_our_link(path: &Path, paths: &Paths) -> bool {
-    path.starts_with(agent::data_folder(paths))
+    path.starts_with(paths.data_folder())
         || path
             .ancestors()
             .any(|folder| folder.ends_with(PLUGIN_FOLDER))
@@ -46,7 +39,7 @@ pub fn is_our_link(path: &Path, paths: &Paths) -> bool {
 
 /// The profile that `HERMES_HOME` names, or else all of them.
 pub fn hermes_homes(paths: &Paths) -> Vec<PathBuf> {
-    let root = home(Agent::Hermes, paths);
+    let root = Agent::Hermes.home(paths);
     let profiles = fs::read_dir(root.join("profiles"))
         .into_iter()
         .flatten()
@@ -87,13 +80,17 @@ pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
             ]
         }
     };
+    steps.push(Step::edit(
+        agent.guard_notice(paths),
+        Edit::own(GUARD_NOTICE),
+    ));
     steps.extend(links(&support, machine));
-    steps.push(skill(&home(agent, paths)));
+    steps.push(skill(&agent.home(paths)));
     steps
 }
 
 fn hooks(agent: Agent, file: &str, machine: &Machine) -> Step {
-    let path = home(agent, &machine.paths).join(file);
+    let path = agent.home(&machine.paths).join(file);
     // Status 2, as from another version's usage error, would block the prompt.
     let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
     let agent = agent.name().to_owned();
@@ -110,7 +107,7 @@ fn env_script(support: &Path, outer_sessions: &str) -> String {
 
 /// Makes the shell of Codex's commands read `script`.
 fn codex_reader(script: String, machine: &Machine) -> Step {
-    let config = home(Agent::Codex, &machine.paths).join("config.toml");
+    let config = Agent::Codex.home(&machine.paths).join("config.toml");
     let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
     if machine.shell.kind() == Some(ShellKind::Zsh) {
         return Step::edit(machine.shell.zshenv(), Edit::block("codex", body));

@@ -10,13 +10,12 @@ use regex::bytes::Regex;
 
 use super::shell::ShellKind;
 use super::{Edit, Machine, Step, Want, edit, quote};
-use crate::agent;
 use crate::setup::Finding;
 
 const BLOCK: &str = "alias";
 
 fn link_folder(machine: &Machine) -> PathBuf {
-    agent::data_folder(&machine.paths).join("shell/bin")
+    machine.paths.data_folder().join("shell/bin")
 }
 
 /// None for a shell that is not known here.

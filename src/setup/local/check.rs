@@ -7,8 +7,8 @@ use toml_edit::{DocumentMut, Item};
 
 use super::edit::hook_commands;
 use super::{Edit, Machine, Part, Step, Want, agents, alias, proxy, shown};
-use crate::agent::Agent;
 use crate::config::Settings;
+use crate::config::{Agent, PLUGIN_FOLDER};
 use crate::setup::Finding;
 use crate::sys::files;
 
@@ -28,17 +28,49 @@ pub fn check(settings: &Settings) -> Vec<Finding> {
             log::debug!("doctor: {} is not on this machine", agent.title());
         } else if agent == Agent::Hermes {
             let homes = agents::hermes_homes(&machine.paths);
-            findings.extend(homes.iter().map(|home| check_hermes(home, &machine)));
+            for home in &homes {
+                let program = home.join(PLUGIN_FOLDER).join("bin/hermes-anchor");
+                let wiring = check_hermes(home, &machine);
+                findings.extend(with_guard(wiring, agent, &program, home, settings));
+            }
         } else {
-            findings.push(check_hooks(agent, &machine));
+            let (program, home) = (Path::new(&machine.anchor), agent.home(&machine.paths));
+            let wiring = check_hooks(agent, &machine);
+            findings.extend(with_guard(wiring, agent, program, &home, settings));
         }
     }
     if !settings.enabled {
         findings.push(Finding::note("plugins.yaml has `enabled: false`, so agents get no header and their tools are not recorded"));
     } else if !settings.auto_inject {
         findings.push(Finding::note(
-            "auto_inject is off, so agents are not given the header",
+            "auto_inject is off, so agents get no header and no briefs, and only a `guard` that is written down applies",
         ));
+    }
+    findings
+}
+
+/// Adds to the finding about an agent's `wiring` whether its commands are guarded.
+fn with_guard(
+    wiring: Finding,
+    agent: Agent,
+    program: &Path,
+    home: &Path,
+    settings: &Settings,
+) -> Vec<Finding> {
+    let is_wired = matches!(wiring, Finding::Ok(_)) && settings.enabled;
+    let mut findings = vec![wiring];
+    if is_wired {
+        findings.extend(super::check_guard::check(
+            agent,
+            program,
+            home,
+            &settings.paths,
+        ));
+    } else {
+        let title = agent.title();
+        findings.push(Finding::note(format!(
+            "{title}: until that is done, do not count on holding or asking"
+        )));
     }
     findings
 }
@@ -142,7 +174,7 @@ fn check_proxy(machine: &Machine) -> Finding {
 fn check_hermes(home: &Path, machine: &Machine) -> Finding {
     let subject = format!("Hermes in {}", shown(home, &machine.paths.home));
     let (plugin, command) = (
-        home.join(agents::PLUGIN_FOLDER),
+        home.join(PLUGIN_FOLDER),
         "hermes-anchor setup --agent hermes",
     );
     if agents::is_our_plugin(&plugin) {
@@ -182,7 +214,7 @@ fn switched_off(agent: Agent, hooks: &str, machine: &Machine) -> Option<Finding>
             "remove \"disableAllHooks\" from its settings.json",
         ));
     }
-    let config = files::read_text(&agents::home(agent, &machine.paths).join("config.toml"));
+    let config = files::read_text(&agent.home(&machine.paths).join("config.toml"));
     let config: DocumentMut = config.ok()?.unwrap_or_default().parse().ok()?;
     if setting(&config, "features", "hooks").and_then(Item::as_bool) == Some(false) {
         return Some(Finding::problem(

@@ -8,7 +8,6 @@ use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, Part, Step, Want};
-use crate::agent;
 use crate::config::Paths;
 use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
@@ -90,7 +89,7 @@ impl JournalEntry {
 
 impl Journal {
     pub fn read(paths: &Paths) -> Result<Self> {
-        let path = agent::data_folder(paths).join("setup.json");
+        let path = paths.data_folder().join("setup.json");
         let journal = match fs::read(&path) {
             Err(error) if files::is_missing(&error) => Ok(Self::default()),
             read => read.and_then(|json| Ok(serde_json::from_slice(&json)?)),

@@ -7,6 +7,7 @@ mod agents;
 mod alias;
 mod change;
 mod check;
+mod check_guard;
 mod diff;
 mod disk;
 mod edit;
@@ -22,7 +23,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Agent;
+use crate::config::Agent;
 use crate::config::Paths;
 use crate::context::text;
 use crate::sys::{self, files};

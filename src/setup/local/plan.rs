@@ -9,7 +9,7 @@ use super::change::{Change, Description};
 use super::disk::PlannedFiles;
 use super::journal::{Journal, JournalEntry};
 use super::{Machine, Part, Want, agents, proxy, shown};
-use crate::agent::Agent;
+use crate::config::Agent;
 use crate::config::Paths;
 use crate::sys;
 use crate::sys::debug::OrLog;
@@ -90,6 +90,10 @@ impl SetupPlan {
             Part::Agent(agent) => format!("Restart {} to load the change.", agent.title()),
         };
         self.notes.push((part.name(), note));
+        let guard = agents::GUARD_NOTICE.trim_end();
+        if matches!(part, Part::Agent(_)) && self.notes.iter().all(|(_, note)| note != guard) {
+            self.notes.push((part.name(), guard.to_owned()));
+        }
     }
 
     pub fn to_undo(parts: &[Part], paths: &Paths) -> Result<Self> {
@@ -192,7 +196,7 @@ fn is_in_another_profile(entry: &JournalEntry, paths: &Paths) -> bool {
     if entry.part != Agent::Hermes.name() || sys::env_os("HERMES_HOME").is_none() {
         return false;
     }
-    match entry.path.strip_prefix(agents::home(Agent::Hermes, paths)) {
+    match entry.path.strip_prefix(Agent::Hermes.home(paths)) {
         Ok(rest) => rest.starts_with("profiles"),
         Err(_) => true,
     }

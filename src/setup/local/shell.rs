@@ -7,6 +7,7 @@ use std::time::Duration;
 use nix::unistd::{User, getuid};
 
 use super::quote;
+use crate::config;
 use crate::sys::debug::OrLog;
 use crate::sys::{self, files, query};
 
@@ -67,7 +68,10 @@ impl UserShell {
             ShellKind::Ksh => self.ksh_files(".kshrc"),
             ShellKind::Mksh => self.ksh_files(".mkshrc"),
             ShellKind::Fish => {
-                vec![folder("XDG_CONFIG_HOME", &self.home.join(".config")).join("fish/config.fish")]
+                vec![
+                    config::named_folder("XDG_CONFIG_HOME", &self.home.join(".config"))
+                        .join("fish/config.fish"),
+                ]
             }
             // A new .tcshrc would hide .cshrc.
             ShellKind::Csh => vec![self.first_existing(&[".tcshrc", ".cshrc"])],
@@ -99,7 +103,7 @@ impl UserShell {
     fn zsh_folder(&self, flags: &str) -> PathBuf {
         match self.ask(&[flags], "printf '%s\\n' \"${ZDOTDIR-}\"") {
             Some(answer) => self.home.join(answer),
-            None => folder("ZDOTDIR", &self.home),
+            None => config::named_folder("ZDOTDIR", &self.home),
         }
     }
 
@@ -156,10 +160,4 @@ fn account_shell() -> Option<PathBuf> {
 fn mentions(file: &Path, text: &str) -> bool {
     let content = files::read_lossy(file).or_log("read a start-up file");
     content.flatten().is_some_and(|all| all.contains(text))
-}
-
-/// The folder that a variable names, or else `default`.
-pub fn folder(variable: &str, default: &Path) -> PathBuf {
-    let named = sys::env_os(variable).and_then(|path| std::path::absolute(path).ok());
-    named.unwrap_or_else(|| default.to_owned())
 }

@@ -9,25 +9,44 @@ use crate::{assert_has, assert_lacks};
 
 const VISIT: &str = "cd / && ssh -q web1 'hermes_context; exit 3' #anchor:fact port=8443";
 
-fn lab_for(agent: &str, program: &str) -> Lab {
-    let lab = lab();
-    lab.server("web1");
+pub const CLAUDE: &str = "ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=mock \
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude";
+/// The hooks are the test's own.
+pub const CODEX: &str = "codex exec --skip-git-repo-check --dangerously-bypass-hook-trust";
+
+pub fn set_up_claude_code(lab: &Lab) {
     let packages = tool("agents/node_modules");
-    lab.ok(&format!("ln -s {packages}/{program} /run/lab/bin/agent"));
-    lab.ok("hermes-anchor install web1");
-    lab.write(".hermes/memories/MEMORY.md", "tests run with make test");
+    lab.ok(&format!(
+        "ln -s {packages}/@anthropic-ai/claude-code-linux-*64/claude /run/lab/bin/claude &&
+         hermes-anchor setup --agent claude-code --yes"
+    ));
+}
+
+pub fn set_up_codex(lab: &Lab) {
     lab.write(
         ".codex/config.toml",
         "model = 'mock'\nmodel_provider = 'mock'\n\
         [model_providers.mock]\nname = 'mock'\nbase_url = 'http://127.0.0.1:8080/v1'\n",
     );
-    lab.ok(&format!("hermes-anchor setup --agent {agent} --yes"));
+    let packages = tool("agents/node_modules");
+    lab.ok(&format!(
+        "ln -s {packages}/@openai/codex-linux-*/vendor/*/bin/codex /run/lab/bin/codex &&
+         hermes-anchor setup --agent codex --yes"
+    ));
+}
+
+fn lab_for(set_up: fn(&Lab)) -> Lab {
+    let lab = lab();
+    lab.server("web1");
+    lab.ok("hermes-anchor install web1");
+    lab.write(".hermes/memories/MEMORY.md", "tests run with make test");
+    set_up(&lab);
     lab
 }
 
 #[test]
 fn real_claude_code_is_anchored() {
-    let lab = lab_for("claude-code", "@anthropic-ai/claude-code-linux-*64/claude");
+    let lab = lab_for(set_up_claude_code);
     let model = Model::start(
         &lab,
         &json!({"Upgrade nginx": [
@@ -37,8 +56,7 @@ fn real_claude_code_is_anchored() {
         ], "Hand over": [call("Agent", json!({"description": "ports", "prompt": "List the ports"}))],
         "List the ports": [call("Bash", json!({"command": "ssh web1 echo ports"}))]}),
     );
-    let claude = "export ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API_KEY=mock \
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1; agent --allowedTools Bash,Write -p";
+    let claude = format!("{CLAUDE} --allowedTools Bash,Write -p");
     lab.ok(&format!("{claude} 'Upgrade nginx on web1'"));
     let requests = model.requests();
     let session = requests[0].session();
@@ -74,7 +92,7 @@ fn real_claude_code_is_anchored() {
     );
 
     lab.ok(&format!(
-        "{claude} 'Hand over the audit' --resume {session}"
+        "{claude} 'New task: Hand over the audit' --resume {session}"
     ));
     let is_childs = |request: &&Request| !request.text().contains("continued from a previous");
     let requests = model.requests();
@@ -89,7 +107,7 @@ fn real_claude_code_is_anchored() {
 
 #[test]
 fn real_codex_is_anchored() {
-    let lab = lab_for("codex", "@openai/codex-linux-*/vendor/*/bin/codex");
+    let lab = lab_for(set_up_codex);
     let run = |command: &str| {
         call(
             "exec_command",
@@ -104,8 +122,8 @@ fn real_codex_is_anchored() {
         "Hand over": [call("multi_agent_v1.spawn_agent", json!({"message": "List the ports"})), run("until [ -e listed ]; do sleep 0.1; done")],
         "List the ports": [run("ssh web1 echo ports; touch listed")]}),
     );
-    // The lab is the sandbox, and the hooks are the test's own.
-    let codex = "agent exec --skip-git-repo-check --dangerously-bypass-hook-trust --sandbox danger-full-access";
+    // The lab is the sandbox.
+    let codex = format!("{CODEX} --sandbox danger-full-access");
     lab.ok(&format!("{codex} 'Upgrade nginx on web1'"));
     let requests = model.requests();
     let session = requests[0].session();
@@ -138,7 +156,9 @@ fn real_codex_is_anchored() {
         "[MEMORY]"
     );
 
-    lab.ok(&format!("{codex} resume {session} 'Hand over the audit'"));
+    lab.ok(&format!(
+        "{codex} resume {session} 'New task: Hand over the audit'"
+    ));
     let child = lab.json("hermes-anchor log --host web1 --json").remove(1);
     assert_eq!(child["task"], "List the ports");
     let shown = lab.json(&format!(
@@ -192,7 +212,7 @@ fn context_comes_at_each_start_and_when_the_task_changes() {
         }
         assert_has!(
             send(&lab, hook, "SubagentStart", json!({"agent_id": "child"})),
-            "mission=Patch the kernel\n"
+            "task=Patch the kernel\n"
         );
     }
 }

@@ -25,7 +25,7 @@ fn the_goal_survives_compression() {
     lab.ok("hermes chat -Q -q 'Move the office to VLAN 40, ticket 7'");
     let first = model.requests()[0].session();
     lab.ok(&format!(
-        "hermes chat -Q --resume {first} -q 'Now read the switch logs'"
+        "hermes chat -Q --resume {first} -q 'New task: read the switch logs'"
     ));
 
     let requests = model.requests();
@@ -157,7 +157,7 @@ fn two_chats_of_one_gateway_never_mix() {
 }
 
 /// Enter comes apart from the text, or Hermes takes both for a paste.
-fn say<'a>(person: &'a mut Terminal, message: &str) -> &'a mut Terminal {
+pub fn say<'a>(person: &'a mut Terminal, message: &str) -> &'a mut Terminal {
     person
         .press(message)
         .expect(message.rsplit(' ').next().unwrap());

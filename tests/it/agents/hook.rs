@@ -124,7 +124,7 @@ fn a_tool_loop_gets_the_header_on_a_change_and_every_tenth_call() {
     assert_has!(header, "fact.k20=v");
     assert_lacks!(header, "fact.k21");
     annotate(&lab, "#anchor:facts-clear");
-    assert_has!(call(), "mission=Read the logs\nrecent=");
+    assert_has!(call(), "session=s\nrecent=");
 }
 
 #[test]
@@ -205,11 +205,12 @@ fn each_ssh_gets_one_record_under_its_host() {
         trail(&lab),
         [
             "laptop terminal echo ssh web1 (0)",
+            // Each tool says that it began a minute ago.
+            "laptop terminal ls && ssh web1 echo c (0)",
+            "web1 terminal sudo ssh web1 echo d (0)",
             "web1 ssh echo a (0)",
             "web1 ssh echo b (0)",
             "web1 ssh echo c (0)",
-            "laptop terminal ls && ssh web1 echo c (0)",
-            "web1 terminal sudo ssh web1 echo d (0)",
         ]
     );
     assert_has!(prompt(&lab, "s", "ok"), "host=laptop\n");
@@ -298,7 +299,7 @@ fn a_record_outlasts_a_locked_or_damaged_store() {
 
     let other = database(".hermes/persistent/context-anchor.db");
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert_eq!(lab.ok(event), "");
+    assert_eq!(lab.sh(event).stderr, "");
     drop(other);
     assert_eq!(trail(&lab).len(), 2);
 }

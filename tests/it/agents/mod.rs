@@ -1,10 +1,15 @@
 //! Agents and `setup`: through `hermes-anchor hook`, and with the real agents.
 
 mod coding_agents;
+mod events;
+mod guard;
 mod hermes;
 mod hermes_sessions;
 mod hook;
 mod model;
+mod real_guard;
+mod records;
+mod sandboxes;
 mod setup;
 mod setup_agents;
 mod setup_files;

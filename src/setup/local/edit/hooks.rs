@@ -4,19 +4,27 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::json;
-use crate::agent::{Agent, TIME_LIMIT};
+use crate::config::{Agent, HOOK_TIME_LIMIT};
 
 /// Each event that the agent has and we need, with the tools that it is for.
 fn events(agent: &str) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-    let failures = (agent == Agent::ClaudeCode.name()).then_some(("PostToolUseFailure", None));
     let common = [
         ("SessionStart", None),
         ("SubagentStart", None),
         ("UserPromptSubmit", None),
-        ("PreToolUse", Some("Bash")),
         ("PostToolUse", None),
+        ("SessionEnd", None),
     ];
-    common.into_iter().chain(failures)
+    let own = if agent == Agent::ClaudeCode.name() {
+        vec![
+            ("PreToolUse", Some("Bash|Write|Edit|MultiEdit|NotebookEdit")),
+            ("PostToolUseFailure", None),
+            ("PostToolBatch", None),
+        ]
+    } else {
+        vec![("PreToolUse", Some("Bash|apply_patch")), ("Stop", None)]
+    };
+    common.into_iter().chain(own)
 }
 
 fn parse(text: &str) -> Result<Value> {
@@ -87,8 +95,7 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
         _ => remove(original, agent, original)?,
     };
     for (event, matcher) in events(agent) {
-        let hook =
-            json!({"type": "command", "command": command, "timeout": TIME_LIMIT.as_secs() + 1});
+        let hook = json!({"type": "command", "command": command, "timeout": HOOK_TIME_LIMIT.as_secs() + 1});
         let group = match matcher {
             Some(matcher) => json!({"matcher": matcher, "hooks": [hook]}),
             None => json!({"hooks": [hook]}),

@@ -1,0 +1,152 @@
+//! The JSON of Claude Code's hooks, which Codex's follow.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Answer;
+use super::tool_input::{self, strings};
+use crate::app::hooks::{
+    Action, AgentSession, Control, Notice, Reply, Response, ToolCall, Verdict,
+};
+use crate::app::{Current, LocalState, Source};
+use crate::config::Agent;
+use crate::context::SessionId;
+use crate::sys::debug::OrLog;
+
+/// `tool_response` is left out, so that a file's content is passed over unread.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    pub hook_event_name: String,
+    session_id: String,
+    /// Set within a subagent.
+    agent_id: Option<String>,
+    pub transcript_path: Option<String>,
+    cwd: Option<String>,
+    source: Option<String>,
+    prompt: Option<String>,
+    pub tool_name: String,
+    pub tool_input: Value,
+    pub tool_use_id: Option<String>,
+    pub error: Value,
+    pub is_interrupt: Option<bool>,
+    pub duration_ms: Option<f64>,
+}
+
+/// Reads `tool_response`, for a tool whose result matters.
+pub fn tool_response<T: DeserializeOwned>(input: &[u8]) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Response<T> {
+        tool_response: T,
+    }
+    let parsed = serde_json::from_slice::<Response<T>>(input);
+    Some(parsed.or_log("read the tool's response")?.tool_response)
+}
+
+impl Message {
+    pub fn parse(input: &[u8]) -> Result<Self> {
+        serde_json::from_slice(input).context("could not read the event")
+    }
+
+    pub fn subagent(&self) -> Option<SessionId> {
+        SessionId::non_empty(self.agent_id.as_deref()?)
+    }
+
+    /// The session that the event names, apart from any subagent.
+    pub fn session(&self, agent: Agent, state: &LocalState) -> Option<AgentSession> {
+        let id = SessionId::non_empty(&self.session_id)?;
+        let source = Source::Agent(agent.name());
+        let mut session = AgentSession::new(Current { id, source });
+        // One agent may have started the other.
+        if state
+            .caller()
+            .agent()
+            .is_some_and(|outer| outer != agent.name())
+        {
+            session.parent = state.caller().session.clone().map(|outer| outer.id);
+        }
+        session.guards_by_default = agent.guard_notice(state.paths()?).exists();
+        Some(session)
+    }
+
+    pub fn notice(&self) -> Option<Notice> {
+        Some(match self.hook_event_name.as_str() {
+            "SessionStart" if self.source.as_deref() == Some("resume") => Notice::Resume,
+            "SessionStart" | "SubagentStart" => Notice::Start,
+            "UserPromptSubmit" if self.agent_id.is_some() => {
+                Notice::Delegated(self.prompt.clone()?)
+            }
+            "UserPromptSubmit" => Notice::Prompt(self.prompt.clone()?),
+            "PostToolBatch" => Notice::CallsEnded,
+            "Stop" => Notice::TurnEnded,
+            "SessionEnd" => Notice::End,
+            _ => return None,
+        })
+    }
+
+    pub fn is_shell(&self) -> bool {
+        self.tool_name == "Bash"
+    }
+
+    pub fn call(&self, response: Response, control: Control) -> Option<ToolCall> {
+        if self.tool_name.is_empty() {
+            return None;
+        }
+        let mut call = ToolCall {
+            id: self.tool_use_id.clone(),
+            tool: self.tool_name.clone(),
+            action: self.action(),
+            cwd: self.cwd.clone(),
+            why: None,
+            response,
+            control,
+        };
+        if self.is_shell() {
+            call.why = self.input("description").pop();
+        }
+        Some(call)
+    }
+
+    fn action(&self) -> Action {
+        match self.tool_name.as_str() {
+            "Bash" => Action::Shell(self.input("command").concat()),
+            "apply_patch" => tool_input::patch(&self.input("command").concat()),
+            "Read" => Action::Read(self.input("file_path")),
+            "Write" | "Edit" | "MultiEdit" => Action::Write(self.input("file_path")),
+            "NotebookEdit" => Action::Write(self.input("notebook_path")),
+            "WebFetch" => Action::Pages {
+                urls: self.input("url"),
+                title: None,
+            },
+            "TodoWrite" => tool_input::plan(&self.tool_input["todos"], "content"),
+            "update_plan" => tool_input::plan(&self.tool_input["plan"], "step"),
+            "TaskCreate" => Action::AddStep(self.input("subject").concat()),
+            "create_goal" => Action::Goal(self.input("objective").concat()),
+            _ => Action::Other,
+        }
+    }
+
+    fn input(&self, key: &str) -> Vec<String> {
+        strings(&self.tool_input[key])
+    }
+
+    pub fn answer(&self, reply: Reply) -> Answer {
+        let event = &self.hook_event_name;
+        let output = match (reply.verdict, reply.context) {
+            (Verdict::Stop(reason), _) => Some(decision(event, "deny", &reason)),
+            (Verdict::Ask(reason), _) => Some(decision(event, "ask", &reason)),
+            (_, Some(text)) => Some(json!({"hookEventName": event, "additionalContext": text})),
+            (_, None) => None,
+        };
+        Answer {
+            json: output.map(|output| json!({"hookSpecificOutput": output})),
+            problem: reply.problem,
+        }
+    }
+}
+
+fn decision(event: &str, decision: &str, reason: &str) -> Value {
+    json!({"hookEventName": event, "permissionDecision": decision, "permissionDecisionReason": reason})
+}

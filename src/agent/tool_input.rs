@@ -1,0 +1,47 @@
+//! Shapes of tool arguments that several agents share.
+
+use serde_json::Value;
+
+use crate::app::hooks::{Action, PlanStep};
+
+const PATCH_HEADS: [&str; 5] = [
+    "Update File",
+    "Add File",
+    "Delete File",
+    "Move File",
+    "Move to",
+];
+
+/// A JSON string, or every string of a JSON list.
+pub fn strings(value: &Value) -> Vec<String> {
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    let texts = items.iter().filter_map(Value::as_str);
+    texts.map(str::to_owned).collect()
+}
+
+/// The files that a patch in the `*** Begin Patch` format names.
+pub fn patch(patch: &str) -> Action {
+    let mut paths = Vec::new();
+    for line in patch.lines() {
+        if let Some((head, path)) = line
+            .strip_prefix("***")
+            .and_then(|rest| rest.split_once(':'))
+            && PATCH_HEADS.contains(&head.trim())
+        {
+            paths.push(path.trim().to_owned());
+        }
+    }
+    Action::Write(paths)
+}
+
+/// A list of steps, each with its text under `key` and a `status`.
+pub fn plan(steps: &Value, key: &str) -> Action {
+    let steps = steps.as_array().into_iter().flatten();
+    let steps = steps.map(|step| PlanStep {
+        text: step[key].as_str().unwrap_or_default().to_owned(),
+        is_done: step["status"] == "completed" || step["status"] == "cancelled",
+    });
+    Action::Plan(steps.collect())
+}

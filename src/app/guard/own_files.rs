@@ -1,0 +1,62 @@
+//! Whether a call would loosen the guard itself.
+
+use crate::command::{AnchorCommand, Kind, Work};
+use crate::config::{Agent, Settings};
+
+/// Claude Code reads its hooks' switch from a project's settings too.
+const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+/// In a command whose effects are not known, such as a line of Python, these are sign enough.
+const TELLING_NAMES: [&str; 3] = [
+    "hermes-ssh/config.toml",
+    ".hermes/plugins.yaml",
+    "context-anchor.db",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OwnChange {
+    Allow,
+    Settings,
+}
+
+impl OwnChange {
+    /// `work` is what `command` does on this machine, in `folder`. A file tool has no command.
+    pub fn find(work: &Work, command: &str, folder: &str, settings: &Settings) -> Option<Self> {
+        if work.kind == Kind::Look || !super::any_host_is_strict(settings) {
+            return None;
+        }
+        for effect in &work.effects {
+            match effect.anchor_command {
+                Some(AnchorCommand::Allow) => return Some(Self::Allow),
+                Some(AnchorCommand::Setup) => return Some(Self::Settings),
+                _ => {}
+            }
+        }
+        let home = settings.paths.home.to_string_lossy();
+        let files = own_files(settings);
+        let mut touched = work.effects.iter().flat_map(|effect| &effect.paths);
+        let touches_one = touched.any(|path| {
+            files.iter().any(|file| path.covers(file, &home, folder))
+                || PROJECT_FILES.iter().any(|file| path.path.ends_with(file))
+        });
+        let has_unknown_effect = work.effects.iter().any(|effect| effect.paths.is_empty());
+        let names_one = TELLING_NAMES.iter().any(|name| command.contains(name));
+        if touches_one || (has_unknown_effect && names_one) {
+            return Some(Self::Settings);
+        }
+        None
+    }
+}
+
+fn own_files(settings: &Settings) -> Vec<String> {
+    let paths = &settings.paths;
+    let mut files = vec![
+        paths.settings.clone(),
+        paths.plugins_yaml(),
+        settings.store.clone(),
+    ];
+    for agent in Agent::ALL {
+        files.extend(agent.hook_files(paths));
+    }
+    let names = files.iter().map(|file| file.to_string_lossy().into_owned());
+    names.collect()
+}

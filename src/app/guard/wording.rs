@@ -1,0 +1,219 @@
+//! What the guard says. Every value goes on one line, so none can forge another.
+
+use super::{Need, OwnChange, Reason, Review};
+use crate::app::places::Location;
+use crate::command::{ExpansionMistake, Kind, Work};
+use crate::context::{Masked, text};
+
+pub const NEW_LOGIN_KEY: &str = "new login";
+
+const MOST_EFFECTS: usize = 4;
+const LONGEST_EFFECT: usize = 100;
+const MOST_HOSTS: usize = 5;
+
+/// The message for a call that is stopped, built one place at a time.
+#[derive(Default)]
+pub struct Stop {
+    text: String,
+    /// The hosts that `allow` would open.
+    to_allow: Vec<String>,
+    is_own_change: bool,
+}
+
+impl Stop {
+    pub fn add_place(&mut self, review: &Review, reasons: &[String]) {
+        self.text += &review.summary();
+        for reason in reasons {
+            self.text.push(' ');
+            self.text += reason;
+        }
+        self.text.push('\n');
+        match review.need {
+            Some(Need::Own(_)) => self.is_own_change = true,
+            Some(_) => self.to_allow.push(shell_word(&review.location.name())),
+            None => {}
+        }
+    }
+
+    pub fn add_lines(&mut self, lines: &str) {
+        self.text += lines;
+    }
+
+    pub fn as_hold(&self) -> String {
+        let approval = if self.is_own_change || !self.to_allow.is_empty() {
+            " The user will then be asked to approve it."
+        } else {
+            ""
+        };
+        format!(
+            "Held by hermes-ssh: nothing ran.\n{}If the user still wants this, send it again.{approval}",
+            self.text
+        )
+    }
+
+    pub fn as_refusal(&self) -> String {
+        format!(
+            "Refused by hermes-ssh: nothing ran.\n{}Stop, and {}. Do not look for another way to do it.",
+            self.text,
+            self.request()
+        )
+    }
+
+    /// A headless agent turns the question into a refusal, so the model may read this too.
+    pub fn as_question(&self, command: &str) -> String {
+        let command = Masked::line(command, 300);
+        format!(
+            "hermes-ssh: {}Call: {command}\nIf nobody can approve here, nothing runs: stop, and {}.",
+            self.text,
+            self.request()
+        )
+    }
+
+    fn request(&self) -> String {
+        if self.is_own_change {
+            return "ask the user to do it themselves, in their own terminal".to_owned();
+        }
+        let hosts = self.to_allow.iter();
+        let commands: Vec<_> = hosts
+            .map(|host| format!("`hermes-anchor allow {host}`"))
+            .collect();
+        format!(
+            "ask the user to run {} in their own terminal if they want this done",
+            commands.join(" and ")
+        )
+    }
+}
+
+impl Review {
+    /// Each reason to hold, and any need for a person.
+    pub fn sentences(&self) -> Vec<String> {
+        let holds = self.holds.iter().map(|hold| hold.reason.sentence());
+        holds
+            .chain(self.need.map(|need| need.sentence().to_owned()))
+            .collect()
+    }
+
+    /// What would have happened, and where.
+    fn summary(&self) -> String {
+        let place = match &self.location {
+            Location::ThisMachine => format!("this machine ({})", self.location.name()),
+            Location::Unknown => "a host that is known only when it runs".to_owned(),
+            other => text::name(&other.name()),
+        };
+        let label = self.location.machine().and_then(|host| host.label.as_ref());
+        let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
+        let what = match self.work.kind {
+            Kind::Destroy => "a destructive change",
+            _ => "a change",
+        };
+        format!("This is {what} on {place}{label}: {}.", effects(&self.work))
+    }
+}
+
+/// The most serious come first.
+fn effects(work: &Work) -> String {
+    let mut effects: Vec<_> = work.effects.iter().collect();
+    effects.sort_by_key(|effect| std::cmp::Reverse((effect.kind, effect.system)));
+    let shown = effects.iter().take(MOST_EFFECTS);
+    let mut phrases: Vec<String> = shown
+        .map(|effect| Masked::line(&effect.phrase, LONGEST_EFFECT).to_string())
+        .collect();
+    if effects.len() > MOST_EFFECTS {
+        phrases.push(format!("and {} more", effects.len() - MOST_EFFECTS));
+    }
+    phrases.join("; ")
+}
+
+impl Reason {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unseen => "unseen",
+            Self::WrongPlace(_) => "wrong-place",
+            Self::LocalExpansion(_) => "local-expansion",
+            Self::DestroyOnLabelledHost => "destroy",
+            Self::UnknownHost => "unknown-host",
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        match self {
+            Self::Unseen => "Check it against the host's brief first.".to_owned(),
+            Self::WrongPlace(hosts) => {
+                let names: Vec<_> = hosts
+                    .iter()
+                    .take(MOST_HOSTS)
+                    .map(|h| text::name(h))
+                    .collect();
+                format!(
+                    "The task is about {}, and no request has named this one: check that it is \
+                     the right place.",
+                    names.join(", ")
+                )
+            }
+            Self::LocalExpansion(expansion) => {
+                let variable = text::name(&expansion.variable);
+                let risk = match expansion.mistake {
+                    ExpansionMistake::AssignedRemotely => {
+                        "the value that the remote text assigns is not used"
+                    }
+                    ExpansionMistake::StartsDestroyedPath => {
+                        "if it is empty here, the path starts at /"
+                    }
+                };
+                format!(
+                    "${variable} expands on this machine, before ssh runs, so {risk}: if it is \
+                     meant for the host, use single quotes or \\${variable}."
+                )
+            }
+            Self::DestroyOnLabelledHost => {
+                "It cannot be undone: check that the user asked for exactly this, here.".to_owned()
+            }
+            Self::UnknownHost => {
+                "Some hosts are protected: write the host's name out, so that its rules apply."
+                    .to_owned()
+            }
+        }
+    }
+}
+
+impl Need {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Destroy => "destroy",
+            Self::UnreadableScript => "unreadable-script",
+            Self::ReadOnly => "read-only",
+            Self::Own(_) => "own-settings",
+        }
+    }
+
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Destroy => "A destructive change there needs the user's approval.",
+            Self::UnreadableScript => {
+                "Its script cannot be read in advance, so it needs the user's approval."
+            }
+            Self::ReadOnly => {
+                "That host is read-only for agents: each change needs the user's approval."
+            }
+            Self::Own(OwnChange::Allow) => "Only the user may run `hermes-anchor allow`.",
+            Self::Own(OwnChange::Settings) => {
+                "It touches the settings or hooks that protect the user's hosts, so it needs their approval."
+            }
+        }
+    }
+}
+
+/// For a change to sshd, the firewall or the network.
+pub fn new_login_advice(alias: &str) -> String {
+    format!(
+        "A change to sshd, the firewall or the network can lock you out of {}. Keep a way to undo \
+         it, and afterwards prove a new login with `ssh -o ControlPath=none {} true`.\n",
+        text::name(alias),
+        shell_word(alias)
+    )
+}
+
+fn shell_word(alias: &str) -> String {
+    let name = text::name(alias);
+    shlex::try_quote(&name).unwrap_or_default().into_owned()
+}

@@ -1,0 +1,251 @@
+//! Turns a call's drafts into records, and adds to those that the wrapper has made.
+
+use anyhow::Result;
+use jiff::SignedDuration;
+
+use super::drafts::Connection;
+use super::pending::PendingCall;
+use super::{CallReport, Hook};
+use crate::app::Outcome;
+use crate::context::Masked;
+use crate::store::{self, Amendment, Filter, Record};
+use crate::sys::debug::OrLog;
+
+/// How many of the wrapper's records one call is compared with.
+const MOST_CONNECTIONS: u32 = 200;
+/// Among how many of a failure's last lines its error is looked for.
+const ERROR_LINES: usize = 20;
+const LONGEST_ERROR: usize = 200;
+const ERROR_WORDS: [&str; 9] = [
+    "error",
+    "fail",
+    "fatal",
+    "denied",
+    "refused",
+    "cannot",
+    "not found",
+    "no such",
+    "emerg",
+];
+
+impl Hook<'_> {
+    /// Records a call's end, and returns its records with the wrapper's. The call stays
+    /// pending under `key` while more may be learnt of it. Doing this twice changes nothing.
+    pub(super) fn settle(
+        &self,
+        key: &str,
+        call: &mut PendingCall,
+        outcome: Outcome,
+        report: &CallReport,
+    ) -> Result<Vec<Record>> {
+        let mut wrapped = Vec::new();
+        if outcome == Outcome::Refused {
+            self.undo_annotations(&call.replaced)?;
+        } else {
+            wrapped = self.wrappers_records(call)?;
+        }
+        let connections = &call.drafts.connections;
+        let matches = match_up(connections, &wrapped);
+        let last_matched = matches.iter().rposition(|found| !found.is_empty());
+        let mut records = Vec::new();
+        let mut awaits_wrapper = false;
+        for (place, (draft, found)) in connections.iter().zip(&matches).enumerate() {
+            for at in found {
+                self.add_to(&mut wrapped[*at], draft)?;
+            }
+            if !found.is_empty() || !draft.has_host {
+                continue;
+            }
+            if draft.by_path && outcome == Outcome::Detached {
+                awaits_wrapper = true;
+            } else if !self.was_never_reached(call, draft, outcome, &wrapped) {
+                // A later connection was made, so this one is not where the command failed.
+                let has_passed = Some(place) < last_matched && outcome.is_failure();
+                let outcome = if has_passed {
+                    Outcome::Exited(0)
+                } else {
+                    outcome
+                };
+                records.push((draft.record.clone(), outcome));
+            }
+        }
+        let is_told = awaits_wrapper || last_matched.is_some() || !records.is_empty();
+        if !(call.drafts.only_connects && is_told) {
+            records.extend(call.drafts.own.iter().map(|own| (own.clone(), outcome)));
+        }
+
+        let mut records = self.save_all(records, call, report)?;
+        records.extend(wrapped);
+        self.keep_error(call, &records, report)?;
+        let (store, id) = (&self.anchor.store, &self.session.current.id);
+        call.settled = if awaits_wrapper { None } else { Some(outcome) };
+        if awaits_wrapper || !call.is_reported {
+            store.set_agent_state(id, key, call)?;
+        } else {
+            store.remove_agent_state(id, key)?;
+        }
+        Ok(records)
+    }
+
+    pub(super) fn has_connected(&self, call: &PendingCall) -> bool {
+        let wrapped = self.wrappers_records(call).or_log("read the trail");
+        let matches = match_up(&call.drafts.connections, &wrapped.unwrap_or_default());
+        matches.iter().any(|found| !found.is_empty())
+    }
+
+    /// The session's connections that began while `call` ran.
+    fn wrappers_records(&self, call: &PendingCall) -> Result<Vec<Record>> {
+        let mut records = self.anchor.store.records(&Filter {
+            session: Some(self.session.current.id.clone()),
+            since: Some(call.earliest_connection),
+            limit: Some(MOST_CONNECTIONS),
+            ..Filter::default()
+        })?;
+        let mut waiting = self.anchor.store.spooled_records();
+        waiting.retain(|record| {
+            record.session == self.session.current.id && record.time >= call.earliest_connection
+        });
+        records.retain(|stored| waiting.iter().all(|later| later.uid != stored.uid));
+        records.extend(waiting);
+        let drafts = &call.drafts.connections;
+        records.retain(|record| {
+            &*record.tool == "ssh" && drafts.iter().all(|draft| draft.record.uid != record.uid)
+        });
+        Ok(records)
+    }
+
+    /// Whether a plain `ssh` has no record because the command failed before it.
+    fn was_never_reached(
+        &self,
+        call: &PendingCall,
+        draft: &Connection,
+        outcome: Outcome,
+        wrapped: &[Record],
+    ) -> bool {
+        let wrapper_is_in_use = self.session.guards_by_default || !wrapped.is_empty();
+        draft.by_path && wrapper_is_in_use && outcome.is_failure() && call.drafts.has_conditions
+    }
+
+    /// The wrapper never reads stdin, so only we know the script and what it does.
+    fn add_to(&self, wrapped: &mut Record, draft: &Connection) -> Result<()> {
+        let known = &draft.record;
+        let mut amendment = Amendment::of(wrapped);
+        amendment.why = known.why.clone();
+        // With variables in it, the command that the wrapper saw says more than the one we did.
+        if known.kind.is_some() && (draft.command_is_exact || known.script.is_some()) {
+            amendment.take_work_of(known);
+        }
+        amendment.apply(wrapped);
+        self.anchor.store.apply_amendment(&amendment)
+    }
+
+    fn save_all(
+        &self,
+        drafts: Vec<(Record, Outcome)>,
+        call: &PendingCall,
+        report: &CallReport,
+    ) -> Result<Vec<Record>> {
+        let now = store::now();
+        // The agent's own figure leaves out the wait for the user's approval.
+        let length = report.duration_ms.map(SignedDuration::from_millis);
+        let started = length.and_then(|length| now.checked_sub(length).ok());
+        let started = started.unwrap_or(call.started);
+        let task = self.anchor.task_of(&self.session.current.id)?;
+        let mut records = Vec::new();
+        for (mut record, outcome) in drafts {
+            let is_timed = length.is_some() || (call.is_reported && outcome != Outcome::Detached);
+            let duration = i64::try_from(now.duration_since(started).as_millis()).ok();
+            (record.time, record.task) = (started, task.clone());
+            outcome.end(&mut record, duration.filter(|ms| is_timed && *ms >= 0));
+            if outcome == Outcome::Refused {
+                // It is filed under its host's name, but is no part of that machine's past.
+                record.address = None;
+            }
+            self.anchor.store.save(&record)?;
+            records.push(record);
+        }
+        Ok(records)
+    }
+
+    /// Keeps a failure's last error line, if all of the output can only be that one host's.
+    fn keep_error(
+        &self,
+        call: &PendingCall,
+        records: &[Record],
+        report: &CallReport,
+    ) -> Result<()> {
+        let Some(output) = &report.output else {
+            return Ok(());
+        };
+        let Some(failed) = records
+            .iter()
+            .rfind(|record| record.is_remote() && record.failed())
+        else {
+            return Ok(());
+        };
+        let Some(address) = &failed.address else {
+            return Ok(());
+        };
+        let is_one_host = records
+            .iter()
+            .all(|record| record.address == failed.address);
+        let has_local_output = !call.drafts.only_connects && self.session.backend.is_none();
+        let rules = self.anchor.machine_at(&failed.host, address)?.rules;
+        if !is_one_host || has_local_output || !rules.iter().any(|rule| rule.errors) {
+            return Ok(());
+        }
+        let mut amendment = Amendment::of(failed);
+        amendment.error = error_line(output);
+        self.anchor.store.apply_amendment(&amendment)
+    }
+}
+
+/// For each draft, the places in `wrapped` of the records that are its own.
+fn match_up(drafts: &[Connection], wrapped: &[Record]) -> Vec<Vec<usize>> {
+    let mut matches = vec![Vec::new(); drafts.len()];
+    let mut unclaimed: Vec<usize> = (0..wrapped.len()).collect();
+    // First each takes one record with the very same command, so that scripts are not mixed up.
+    for (draft, found) in drafts.iter().zip(&mut matches) {
+        let mut places = unclaimed.iter();
+        if let Some(place) = places.position(|at| draft.is_surely(&wrapped[*at])) {
+            found.push(unclaimed.remove(place));
+        }
+    }
+    for at in unclaimed {
+        let candidates = (0..drafts.len()).filter(|draft| drafts[*draft].may_be(&wrapped[at]));
+        if let Some(draft) = candidates.min_by_key(|draft| matches[*draft].len()) {
+            matches[draft].push(at);
+        }
+    }
+    matches
+}
+
+impl Connection {
+    fn goes_to(&self, record: &Record) -> bool {
+        self.may_be_recorded
+            && (!self.has_host || self.record.host.eq_ignore_ascii_case(&record.host))
+    }
+
+    fn is_surely(&self, record: &Record) -> bool {
+        // A record with another script belongs to a call that ran beside this one.
+        let has_other_script = record.script.is_some() && record.script != self.record.script;
+        self.goes_to(record) && record.command == self.command && !has_other_script
+    }
+
+    fn may_be(&self, record: &Record) -> bool {
+        self.is_surely(record) || (self.goes_to(record) && self.by_path && !self.command_is_exact)
+    }
+}
+
+fn error_line(output: &str) -> Option<Masked> {
+    // Masked as a whole, since a line may be a secret only by what stands before it.
+    let skipped = output.chars().count().saturating_sub(Masked::LIMIT);
+    let output = Masked::new(&output.chars().skip(skipped).collect::<String>());
+    let lines = output.lines().rev().filter(|line| !line.trim().is_empty());
+    let lines: Vec<&str> = lines.take(ERROR_LINES).collect();
+    let telling = lines.iter().find(|line| {
+        let line = line.to_lowercase();
+        ERROR_WORDS.iter().any(|word| line.contains(word))
+    });
+    Masked::non_empty(telling.or(lines.first())?, LONGEST_ERROR)
+}

@@ -1,0 +1,268 @@
+//! Which hosts a user's message names.
+
+/// What a message that speaks of this machine counts as naming.
+pub const THIS_MACHINE: &str = "localhost";
+
+/// Aliases that are ordinary words too. They name a host only where the sentence shows it.
+const COMMON_WORDS: &str = include_str!("common_words.txt");
+
+const THIS_MACHINE_PHRASES: &str = "locally,this machine,this computer,this laptop,my machine,\
+    my computer,my laptop,my mac,my pc,my workstation,local machine,本机,本機,本地,我的电脑,我的電腦";
+/// Words that stand beside a host's name.
+const HOST_NOUNS: &str = "server servers host hosts box machine vm node instance vps";
+const HOST_NOUNS_IN_CHINESE: &str =
+    "上 服务器 伺服器 机器 機器 主机 主機 节点 節點 这台 那台 环境 環境";
+const BEFORE_A_HOST: &str = "ssh reboot";
+const BEFORE_A_HOST_IN_CHINESE: &str = "登录 登錄 登入 连接 連接 连到 连上 主机 主機 服务器 伺服器";
+/// With one of these in the sentence, `to` and `from` lead to a place.
+const MOVING_VERBS: &str = "ssh connect log login deploy push copy move sync upload download \
+    pull fetch ship roll migrate switch restore send rsync scp";
+/// After "on X", one of these shows that X was the whole name, as "data" would not.
+const AFTER_A_PLACE: &str = "and or then to with is are was has have for now so but please as \
+    too first again if when because before after using by from in at that which it keeps only \
+    instead today tonight";
+
+/// One word that could be a host's name.
+#[derive(Debug, PartialEq)]
+pub struct Mention {
+    /// In lower case.
+    pub name: String,
+    /// Its shape or its place in the sentence says that it is a host, known or not.
+    pub looks_like_host: bool,
+}
+
+/// The words of `message` that may name a host: all but the ordinary words in ordinary use.
+pub fn candidates(message: &str) -> Vec<Mention> {
+    let message = message.to_lowercase();
+    let words = words(&message);
+    let mut mentions = Vec::new();
+    let mut last_was_host = false;
+    for at in 0..words.len() {
+        let word = &words[at];
+        let is_plain = word.text.chars().all(|c| c.is_ascii_alphabetic());
+        let continues_list = last_was_host && is_in_list(&words, at) && ends_place(&words, at);
+        let looks_like_host = !is_plain || continues_list || stands_as_host(&words, at);
+        if !matches!(word.text, "and" | "or") {
+            last_was_host = looks_like_host;
+        }
+        let has_letter_or_dots = word.text.contains(|c: char| !c.is_ascii_digit());
+        if has_letter_or_dots && (looks_like_host || !is_one_of(word.text, COMMON_WORDS)) {
+            let name = word.text.to_owned();
+            mentions.push(Mention {
+                name,
+                looks_like_host,
+            });
+        }
+    }
+    if (THIS_MACHINE_PHRASES.split(',')).any(|phrase| message.contains(phrase)) {
+        mentions.push(Mention {
+            name: THIS_MACHINE.to_owned(),
+            looks_like_host: true,
+        });
+    }
+    mentions
+}
+
+/// Whether a message, whose [`candidates`] these are, names the host called `name`.
+pub fn names(message: &str, candidates: &[Mention], name: &str) -> bool {
+    let name = name.to_lowercase();
+    // Chinese has no spaces to find such a name by.
+    if !name.is_ascii() {
+        return message.to_lowercase().contains(&name);
+    }
+    candidates.iter().any(|mention| mention.name == name)
+}
+
+struct Word<'a> {
+    text: &'a str,
+    /// All of the message on each side.
+    before: &'a str,
+    after: &'a str,
+}
+
+fn words(message: &str) -> Vec<Word<'_>> {
+    let mut words = Vec::new();
+    let mut in_path = false;
+    let mut start = 0;
+    for piece in message.split_inclusive(|c| !is_name_character(c)) {
+        let whole = piece.trim_end_matches(|c| !is_name_character(c));
+        if !in_path {
+            for (offset, text) in split_at_colons(whole) {
+                let (before, rest) = message.split_at(start + offset);
+                let after = &rest[text.len()..];
+                words.push(Word {
+                    text,
+                    before,
+                    after,
+                });
+            }
+        }
+        // The parts of `/srv/web1` and `web1:/home` name no host. Those of `//web1` and `a/b` may.
+        let starts_path = matches!(whole, "" | "." | "..") || whole.ends_with(':');
+        start += piece.len();
+        in_path =
+            piece.ends_with('/') && (in_path || starts_path) && !message[..start].ends_with("://");
+    }
+    words
+}
+
+/// An IPv6 address stays whole, and `web1:22` gives `web1` too.
+fn split_at_colons(whole: &str) -> Vec<(usize, &str)> {
+    let whole = whole.trim_end_matches(['.', '-', ':']);
+    let mut parts = Vec::new();
+    if whole.contains(':') {
+        parts.push((0, whole));
+    }
+    if whole.matches(':').count() < 2 {
+        let mut offset = 0;
+        for part in whole.split(':') {
+            parts.push((offset, part));
+            offset += part.len() + 1;
+        }
+    }
+    parts.retain(|(_, part)| !part.is_empty());
+    parts
+}
+
+fn is_name_character(c: char) -> bool {
+    // Accented letters belong to their word, while Chinese ends one.
+    c.is_ascii_alphanumeric() || "._-:".contains(c) || (c.is_alphabetic() && c < '\u{0250}')
+}
+
+fn stands_as_host(words: &[Word], at: usize) -> bool {
+    let Word { before, after, .. } = words[at];
+    let (near_before, near_after) = (before.trim_end(), after.trim_start());
+    let is_marked = before.ends_with('@')
+        || after.starts_with(":/")
+        || after.starts_with(":~")
+        || (before.ends_with('`') && after.starts_with('`'));
+    let is_host_in_chinese = (HOST_NOUNS_IN_CHINESE.split(' ')).any(|w| near_after.starts_with(w))
+        || (BEFORE_A_HOST_IN_CHINESE.split(' ')).any(|w| near_before.ends_with(w));
+    if is_marked || is_host_in_chinese || is_one_of(next(words, at), HOST_NOUNS) {
+        return true;
+    }
+    let is_state = ["is down", "is up", "is unreachable", "is offline"];
+    if is_state.iter().any(|state| near_after.starts_with(state)) {
+        return true;
+    }
+    let leads_to_place = match previous(words, at) {
+        "on" | "onto" | "via" => true,
+        "to" | "from" | "into" => {
+            let mut nearby = words[at.saturating_sub(8)..at].iter();
+            nearby.any(|word| is_one_of(word.text, MOVING_VERBS))
+        }
+        "ssh" => return true,
+        other => is_one_of(other, BEFORE_A_HOST) || is_one_of(other, HOST_NOUNS),
+    };
+    leads_to_place && ends_place(words, at)
+}
+
+fn ends_place(words: &[Word], at: usize) -> bool {
+    let next = next(words, at);
+    next.is_empty() || is_one_of(next, AFTER_A_PLACE)
+}
+
+fn is_in_list(words: &[Word], at: usize) -> bool {
+    let before = words[at].before.trim_end();
+    before.ends_with([',', '、', '和']) || matches!(previous(words, at), "and" | "or")
+}
+
+/// The word before, if only spaces lie between.
+fn previous<'a>(words: &[Word<'a>], at: usize) -> &'a str {
+    match at.checked_sub(1) {
+        Some(earlier)
+            if words[at]
+                .before
+                .trim_end_matches(' ')
+                .ends_with(words[earlier].text) =>
+        {
+            words[earlier].text
+        }
+        _ => "",
+    }
+}
+
+/// The word after, if only spaces lie between.
+fn next<'a>(words: &[Word<'a>], at: usize) -> &'a str {
+    match words.get(at + 1) {
+        Some(later)
+            if words[at]
+                .after
+                .trim_start_matches(' ')
+                .starts_with(later.text) =>
+        {
+            later.text
+        }
+        _ => "",
+    }
+}
+
+fn is_one_of(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_named(message: &str, name: &str) -> bool {
+        names(message, &candidates(message), name)
+    }
+
+    #[test]
+    fn a_name_is_found_as_a_whole_word() {
+        for (message, name) in [
+            ("Upgrade nginx on WEB1.", "web1"),
+            ("请在web1上升级nginx", "web1"),
+            ("is web1's disk full?", "Web1"),
+            ("copy it to root@web1:/srv", "web1"),
+            ("compare web1/web2", "web2"),
+            ("open https://web1.example.org/health", "web1.example.org"),
+            ("ping 10.0.40.1, please", "10.0.40.1"),
+            ("ssh to 10.0.40.1:2222", "10.0.40.1"),
+            ("look at [fe80::1]", "fe80::1"),
+            ("zeus keeps swapping", "zeus"),
+            ("重启生产库", "生产库"),
+            ("install it on my laptop", THIS_MACHINE),
+        ] {
+            assert!(is_named(message, name), "{name} in {message}");
+        }
+        for (message, name) in [
+            ("upgrade web10 and web1-old", "web1"),
+            ("edit web1.conf and /srv/web1/site", "web1"),
+            ("ping 10.0.40.12", "10.0.40.1"),
+            ("das Gerät", "t"),
+        ] {
+            assert!(!is_named(message, name), "{name} in {message}");
+        }
+    }
+
+    #[test]
+    fn a_common_word_names_a_host_only_where_a_host_would_stand() {
+        for message in [
+            "restart nginx on test",
+            "on test, restart nginx",
+            "deploy the build to test and tell me",
+            "the test server is slow",
+            "ssh test uptime",
+            "reboot test",
+            "test is down again",
+            "patch web1 and test",
+            "check `test`",
+            "在test上重启nginx",
+        ] {
+            assert!(is_named(message, "test"), "{message}");
+        }
+        for (message, name) in [
+            ("run the test again", "test"),
+            ("I want to test", "test"),
+            ("try it on test data", "test"),
+            ("patch web1 and test the site", "test"),
+            ("跑一下test", "test"),
+            ("I am working from home", "home"),
+            ("clean my home folder and /home", "home"),
+        ] {
+            assert!(!is_named(message, name), "{message}");
+        }
+    }
+}

@@ -1,5 +1,11 @@
 //! One call of `hermes-anchor hook`, as agents make several in each turn.
 
+#[allow(dead_code)]
+#[path = "../it/agents/events.rs"]
+mod events;
+#[path = "../it/agents/long_session.rs"]
+mod long_session;
+
 use std::fs::File;
 
 use serde_json::{Value, json};
@@ -10,28 +16,46 @@ use crate::measure::{self, Goal, command};
 const CALLS: usize = 200;
 
 pub fn run() {
+    let (told, holds) = std::thread::spawn(long_session::play).join().unwrap();
+    let characters = told.chars().count() as f64;
+    let work = "what a model is told in 30 calls on 4 hosts";
+    measure::figure(work, characters, " characters", Goal::AtMost(7000.0));
+    measure::figure("holds in that session", holds as f64, "", Goal::AtMost(4.0));
+
     let (lab, _disk) = measure::lab();
-    let shell = |command: &str| json!({"event": "tool", "session": "s", "tool": "terminal", "args": {"command": command}, "result": {"exit_code": 0}, "duration_ms": 5});
-    let prompt =
-        json!({"event": "prompt", "session": "s", "text": "Thanks! Now upgrade nginx on web1."});
-    for (work, event) in [
-        ("a prompt", prompt),
-        ("a command", shell("cd /srv && make test")),
+    lab.write(".ssh/config", "Host web1\n  HostName 127.0.1.1\n");
+    lab.ok(
+        "hermes-anchor setup --agent claude-code --yes; hermes-anchor memory --host web1 add note",
+    );
+    let prompt = json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "Thanks! Now upgrade nginx on web1."});
+    let (local, secret) = ("cd /srv && make test", "PGPASSWORD=x psql -c 'select 1'");
+    for (work, event, goal) in [
+        ("for a prompt", prompt, 10.0),
+        ("before a local command", shell("PreToolUse", local), 5.0),
+        ("after it", shell("PostToolUse", local), 5.0),
+        ("after one with a secret", shell("PostToolUse", secret), 5.0),
         (
-            "a command with a secret",
-            shell("PGPASSWORD=x psql -c 'select 1'"),
-        ),
-        (
-            "a command with ssh",
-            shell("for h in a b; do timeout 5 ssh $h uptime | tail -1; done"),
+            "after a response's calls",
+            shell("PostToolBatch", local),
+            5.0,
         ),
     ] {
+        let time = median(&lab, "claude-code", &event);
         measure::figure(
-            &format!("a hook call for {work}"),
-            median(&lab, "hermes", &event),
+            &format!("a hook call {work}"),
+            time,
             " ms",
-            Goal::AtMost(10.0),
+            Goal::AtMost(goal),
         );
+    }
+    for (work, name) in [("before", "PreToolUse"), ("after", "PostToolUse")] {
+        let remote = shell(name, "ssh web1 'sudo systemctl reload nginx'");
+        lab.write("event", remote.to_string());
+        // Both go through a shell, which gives the hook its input.
+        let mut hook = command(&lab, "sh -c 'exec hermes-anchor hook claude-code <event'");
+        let mut ssh = command(&lab, "sh -c 'exec /usr/bin/ssh -G web1 <event'");
+        let work = format!("a hook call {work} a command with ssh / `ssh -G`");
+        measure::pairs(CALLS, &mut hook, &mut ssh).time_ratio(&work, Goal::AtMost(2.0));
     }
     let large = json!({"hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Read",
         "tool_input": {"file_path": "log"}, "tool_response": "a line of the server's log\n".repeat(370_000)});
@@ -48,8 +72,11 @@ pub fn run() {
     let hostile = |name: &str, bytes: usize| {
         let piece = "mysql curl echo a://a:a password \"sudo ";
         let text = triggers.to_owned() + &piece.repeat(bytes / piece.len());
-        lab.write(name, shell(&text).to_string());
-        command(&lab, &format!("sh -c 'hermes-anchor hook hermes <{name}'"))
+        lab.write(name, shell("PostToolUse", &text).to_string());
+        command(
+            &lab,
+            &format!("sh -c 'hermes-anchor hook claude-code <{name}'"),
+        )
     };
     measure::pairs(
         30,
@@ -60,6 +87,15 @@ pub fn run() {
         "masking 1 MB of hostile text / an eighth of it",
         Goal::AtMost(8.0),
     );
+}
+
+fn lab() -> Lab {
+    Lab::new()
+}
+
+fn shell(event: &str, command: &str) -> Value {
+    json!({"hook_event_name": event, "session_id": "s", "tool_name": "Bash", "tool_use_id": "call",
+        "tool_input": {"command": command}, "tool_response": {"stdout": ""}, "duration_ms": 5})
 }
 
 /// In milliseconds, from the start of the process to its end.

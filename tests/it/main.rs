@@ -3,6 +3,7 @@
 mod agents;
 mod anchor;
 mod builtin;
+mod debug_log;
 mod explain;
 mod lab;
 mod memory;

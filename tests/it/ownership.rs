@@ -42,7 +42,7 @@ fn a_first_connection_creates_nothing_as_root() {
         assert_eq!(lab.ok(&format!("ssh {during} web1 true")), "");
     }
     lab.ok("hermes-anchor memory add 'tests run with make' && hermes-anchor export out.jsonl");
-    lab.ok("hermes-anchor install --reuse web1");
+    lab.ok("hermes-anchor install --reuse web1 && hermes-anchor manual .local/share/man/man1");
     // A damaged store sends records to the spool.
     lab.set_mode(Mode::Wrapper);
     lab.ok("yes | head -c 8192 >.hermes/persistent/context-anchor.db; ssh web1 true");

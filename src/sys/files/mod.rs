@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use nix::unistd::geteuid;
 
 use super::debug::OrLog;
+pub use owner::give_to_user;
 pub use replace::{Draft, write_atomically};
 pub use text::{decode_lossy, decode_text, is_utf16, read_lossy, read_text, split_byte_order_mark};
 
@@ -24,14 +25,23 @@ const MOST_LINKS: usize = 40;
 
 /// Creates a folder and its parents, for this user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    create_dir(path, 0o700)
+}
+
+/// Creates a folder and its parents, as open to others as the umask allows.
+pub fn create_public_dir(path: &Path) -> io::Result<()> {
+    create_dir(path, 0o777)
+}
+
+fn create_dir(path: &Path, mode: u32) -> io::Result<()> {
     if path.as_os_str().is_empty() || path.is_dir() {
         return Ok(());
     }
     if let Some(parent) = path.parent() {
-        create_private_dir(parent)?;
+        create_dir(parent, mode)?;
     }
-    match DirBuilder::new().mode(0o700).create(path) {
-        Ok(()) => owner::give_to_user(path),
+    match DirBuilder::new().mode(mode).create(path) {
+        Ok(()) => give_to_user(path),
         Err(_) if path.is_dir() => Ok(()),
         Err(error) => Err(error),
     }
@@ -44,7 +54,7 @@ pub fn create_new(path: &Path) -> io::Result<File> {
 
 pub fn create_link(target: &Path, path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)?;
-    owner::give_to_user(path)
+    give_to_user(path)
 }
 
 /// Opens a file to read and write, without emptying it. A new one is private.

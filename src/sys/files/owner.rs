@@ -11,7 +11,7 @@ use nix::unistd::geteuid;
 use super::folder_of;
 use crate::sys;
 
-/// For a folder or a link that was just made.
+/// For a folder or a link that was just made, or a file that a library made.
 pub fn give_to_user(path: &Path) -> io::Result<()> {
     match user_for(path) {
         Some((user, group)) => lchown(path, Some(user), Some(group)),

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::events::{Answer, NOTE, PRODUCTION, Session, lab_with_hosts};
+use super::long_session;
 use crate::lab::{HOME, Lab};
 use crate::{assert_has, assert_lacks};
 
@@ -371,4 +372,18 @@ fn doctor_says_whether_holding_and_asking_work() {
         lab.sh("hermes-anchor doctor").stdout,
         "Hermes: the guard does not hold"
     );
+}
+
+#[test]
+fn a_session_is_told_each_hosts_past_once_and_is_not_held() {
+    let (told, holds) = long_session::play();
+    assert!(told.chars().count() <= 7000, "{told}");
+    assert_eq!(holds, 0, "{told}");
+    for host in long_session::HOSTS {
+        assert_eq!(
+            told.matches(&format!("tune service19 on {host}")).count(),
+            1,
+            "{told}"
+        );
+    }
 }

@@ -6,6 +6,7 @@ mod guard;
 mod hermes;
 mod hermes_sessions;
 mod hook;
+mod long_session;
 mod model;
 mod real_guard;
 mod records;

@@ -25,7 +25,8 @@ fn where_there_is_nothing_to_add_ssh_talks_to_the_server_itself() {
     ] {
         assert_has!(far_end(&lab, command), "Debian");
     }
-    assert_eq!(lab.log().len(), 0);
+    let tools = Vec::from_iter(lab.log().into_iter().map(|record| record["tool"].clone()));
+    assert_eq!(tools, ["scp", "scp", "sftp", "rsync"]);
     assert_eq!(
         lab.ok("ssh -v web1 true 2>&1 | grep -c 'version OpenSSH_compatible'"),
         "1\n"

@@ -17,7 +17,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,8 @@ class Call:
     response: str
     carries_context: bool = False
     cwd: str | None = None
+    # Why calls that this one made were stopped. A script may never print that.
+    stops: list[str] = field(default_factory=list)
 
 
 running: ContextVar[Call | None] = ContextVar("anchor_call", default=None)
@@ -180,6 +182,8 @@ def around_tool(
     if tool_name in GUARDED:
         answer = ask("before", session, can_ask=can_ask(), **about)
         if "stop" in answer:
+            if outer and by_script:
+                outer.stops.append(answer["stop"])
             return blocked(answer["stop"])
         if "ask" in answer:
             refusal = ask_user(tool_name, answer["ask"])
@@ -203,9 +207,12 @@ def around_tool(
         duration_ms=round((time.monotonic() - start) * 1000),
         unread=by_script or not is_whole or len(result) > LONGEST_SHOWN,
         **about,
-    ).get("context")
+    ).get("context", "")
+    context = "\n".join([*dict.fromkeys(call.stops), context]).strip()
     if not context:
         return result
+    if not is_whole:
+        return f"{context}\n{result}"
     # A key, not trailing text, which would hide a failure from Hermes.
     return json.dumps({**outcome, "agent_context": context}, ensure_ascii=False)
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Answer;
-use super::hook_json::{self, Message};
+use super::hook_json::{self, HookInput};
 use crate::app::hooks::{AgentSession, CallReport, Control, Event, Response};
 use crate::app::{LocalState, Outcome};
 use crate::config::{Agent, Paths};
@@ -34,7 +34,7 @@ struct ShellOutput {
 }
 
 pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message = Message::parse(input)?;
+    let message = HookInput::parse(input)?;
     let Some(mut session) = message.session(Agent::ClaudeCode, &state) else {
         return Ok(Answer::default());
     };
@@ -52,7 +52,7 @@ pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
     Ok(message.answer(super::reply_to(state, session, event)))
 }
 
-fn event(message: &Message, session: &AgentSession, input: &[u8]) -> Option<Event> {
+fn event(message: &HookInput, session: &AgentSession, input: &[u8]) -> Option<Event> {
     // The `setup` that announced the default also asked for PostToolBatch.
     let has_transcript = (message.transcript_path.as_ref()).is_some_and(|p| Path::new(p).is_file());
     let response = if session.guards_by_default && has_transcript {
@@ -78,7 +78,7 @@ fn event(message: &Message, session: &AgentSession, input: &[u8]) -> Option<Even
 }
 
 /// The outcome, and a command's output.
-fn ending(message: &Message, input: &[u8]) -> (Outcome, Option<String>) {
+fn ending(message: &HookInput, input: &[u8]) -> (Outcome, Option<String>) {
     let has_failed = message.hook_event_name == "PostToolUseFailure";
     if message.is_interrupt == Some(true) {
         return (Outcome::Interrupted, None);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Answer;
-use super::hook_json::{self, Message};
+use super::hook_json::{self, HookInput};
 use crate::app::hooks::{CallHistory, CallReport, Control, Event, Response};
 use crate::app::{LocalState, Outcome};
 use crate::config::Agent;
@@ -18,7 +18,7 @@ use crate::sys::debug::OrLog;
 const TRANSCRIPT_TAIL: u64 = 256 << 10;
 
 pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message = Message::parse(input)?;
+    let message = HookInput::parse(input)?;
     let Some(mut session) = message.session(Agent::Codex, &state) else {
         return Ok(Answer::default());
     };
@@ -37,7 +37,7 @@ pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
     Ok(message.answer(super::reply_to(state, session, event)))
 }
 
-fn event(message: &Message, transcript: &Transcript, input: &[u8]) -> Option<Event> {
+fn event(message: &HookInput, transcript: &Transcript, input: &[u8]) -> Option<Event> {
     if let Some(notice) = message.notice() {
         return Some(Event::Notice(notice));
     }

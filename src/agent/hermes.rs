@@ -16,7 +16,7 @@ use crate::context::SessionId;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Message {
+struct PluginEvent {
     event: String,
     session: Option<String>,
     parent: Option<String>,
@@ -63,27 +63,23 @@ struct ToolResult {
 }
 
 pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message: Message = serde_json::from_slice(input).context("could not read the event")?;
+    let message: PluginEvent = serde_json::from_slice(input).context("could not read the event")?;
     let (Some(session), Some(event)) = (message.session(), message.event()) else {
         return Ok(Answer::default());
     };
-    if !state.hooks_are_enabled() {
-        return Ok(Answer {
-            json: Some(json!({"enabled": false})),
-            problem: None,
-        });
-    }
+    let is_enabled = state.hooks_are_enabled();
     let reply = super::reply_to(state, session, event);
     let json = match reply.verdict {
         Verdict::Stop(reason) => Some(json!({"stop": reason})),
         Verdict::Ask(reason) => Some(json!({"ask": reason})),
+        Verdict::NoObjection if !is_enabled => Some(json!({"enabled": false})),
         Verdict::NoObjection => reply.context.map(|text| json!({"context": text})),
     };
     let problem = reply.problem;
     Ok(Answer { json, problem })
 }
 
-impl Message {
+impl PluginEvent {
     fn session(&self) -> Option<AgentSession> {
         let id = SessionId::non_empty(self.session.as_deref()?)?;
         let source = Source::Agent(Agent::Hermes.name());

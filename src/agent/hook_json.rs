@@ -18,7 +18,7 @@ use crate::sys::debug::OrLog;
 /// `tool_response` is left out, so that a file's content is passed over unread.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub struct HookInput {
     pub hook_event_name: String,
     session_id: String,
     /// Set within a subagent.
@@ -45,7 +45,7 @@ pub fn tool_response<T: DeserializeOwned>(input: &[u8]) -> Option<T> {
     Some(parsed.or_log("read the tool's response")?.tool_response)
 }
 
-impl Message {
+impl HookInput {
     pub fn parse(input: &[u8]) -> Result<Self> {
         serde_json::from_slice(input).context("could not read the event")
     }

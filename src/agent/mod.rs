@@ -38,7 +38,8 @@ fn reply_to(mut state: LocalState, session: AgentSession, event: Event) -> Reply
         session.current.id,
         session.current.source.name()
     );
-    if !state.hooks_are_enabled() {
+    // A `guard` that is written down applies even then.
+    if !state.hooks_are_enabled() && !matches!(event, Event::Before(_)) {
         log::debug!("plugins.yaml turns the hooks off");
         return Reply::default();
     }

@@ -55,8 +55,5 @@ fn run(path: &Path) -> Result<()> {
 }
 
 fn lock(store: &Path) -> Option<File> {
-    let lock = files::open_private(&store.with_extension("backfill"));
-    let lock = lock.or_log("open the backfill's lock")?;
-    lock.try_lock().ok()?;
-    Some(lock)
+    files::lock(&store.with_extension("backfill"), Duration::ZERO).or_log("lock the backfill")
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::hooks::{Action, Backend};
-use super::{Anchor, Machine};
+use super::{Anchor, Machine, directory};
 use crate::command::{self, Analysis, Destination, Remote, Work};
 use crate::context::policy;
 use crate::ssh::locate::Client;
@@ -145,21 +145,31 @@ impl<'a> Reached<'a> {
         if policy::decide(&anchor.settings.rules, &target, false).plumbing && !is_named_by_rule {
             return Ok(None);
         }
-        // `-o HostName` and `-J` decide where it goes, but the typed name's rules count as well.
-        let typed_rules = anchor.machine(host, None)?.rules;
         if let Some(real) = &destination.host_name {
             machine = anchor.machine(real, resolved)?;
         }
         if let Some(jump) = &destination.jump {
-            let address = machine.addresses[0]
+            let direct = machine.addresses[0]
                 .split(" via ")
                 .next()
                 .unwrap_or_default();
-            let rules = std::mem::take(&mut machine.rules);
-            machine = anchor.machine_at(&machine.alias, &format!("{address} via {jump}"))?;
-            machine.rules.extend(rules);
+            let mut routed = anchor.machine_at(&machine.alias, &format!("{direct} via {jump}"))?;
+            // An alias is the same machine by any route. One private address may be many.
+            if !directory::is_numeric(host) {
+                routed.addresses.extend(machine.addresses);
+                routed.addresses.dedup();
+                routed.key = machine.key;
+            }
+            routed.rules.extend(machine.rules);
+            machine = routed;
         }
-        machine.rules.extend(typed_rules);
+        // Options may lead elsewhere, but the rules and the label of the typed name still count.
+        if !directory::is_loopback(host) {
+            let typed = anchor.machine(host, None)?;
+            machine.label = machine.label.or(typed.label);
+            machine.rules.extend(typed.rules);
+            machine.aliases.push(typed.alias);
+        }
         Ok(Some(Location::Host(machine.into())))
     }
 

@@ -21,14 +21,14 @@ pub struct Allow {
     /// For how long: 90s, 10m, 2h, 1d
     #[arg(long = "for", value_name = "TIME", default_value = "30m", value_parser = end_of)]
     until: Timestamp,
-    /// Take the leave back
+    /// End it now
     #[arg(long, conflicts_with = "until")]
     revoke: bool,
 }
 
 impl Allow {
     pub fn run(self) -> Result<()> {
-        // Taking leave back only tightens the guard, so anyone may.
+        // Revoking only tightens the guard, so anyone may.
         if !self.revoke {
             check_for_a_person()?;
         }

@@ -24,11 +24,11 @@ pub struct Memory {
     #[arg(long, global = true, value_name = "H")]
     host: Option<String>,
     #[command(subcommand)]
-    action: Action,
+    action: MemoryCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemoryCommand {
     /// Add an entry
     #[command(after_help = "Example:\n  hermes-anchor memory add \"tests run with make test\"")]
     Add {
@@ -77,20 +77,22 @@ impl Memory {
         };
         let target = self.target()?;
         let edit = match self.action {
-            Action::Add { text } => MemoryEdit::Add {
+            MemoryCommand::Add { text } => MemoryEdit::Add {
                 content: text.join(" "),
             },
-            Action::Replace { old, new } => MemoryEdit::Replace {
+            MemoryCommand::Replace { old, new } => MemoryEdit::Replace {
                 entry: Selector::holding(old),
                 content: new,
             },
-            Action::Remove { old } => MemoryEdit::Remove {
+            MemoryCommand::Remove { old } => MemoryEdit::Remove {
                 entry: Selector::holding(old.join(" ")),
             },
-            Action::Status { json } => return status(&target, &anchor.read_memory(&target)?, json),
-            Action::Pending { json } => return list_pending(&anchor, json),
-            Action::Approve { id } => return report(anchor.approve_memory(&id)?),
-            Action::Reject { id } => {
+            MemoryCommand::Status { json } => {
+                return status(&target, &anchor.read_memory(&target)?, json);
+            }
+            MemoryCommand::Pending { json } => return list_pending(&anchor, json),
+            MemoryCommand::Approve { id } => return report(anchor.approve_memory(&id)?),
+            MemoryCommand::Reject { id } => {
                 pending::find(&anchor.settings.paths.hermes_home, &id)?.discard()?;
                 return say("Rejected.");
             }

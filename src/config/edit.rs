@@ -13,7 +13,7 @@ use crate::sys::files;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct Request<'a> {
+struct RuleChange<'a> {
     alias: &'a str,
     host_name: &'a str,
     forward: bool,
@@ -31,7 +31,7 @@ pub fn turn_on(
     if !forward && !reuse {
         return Ok(());
     }
-    let request = Request {
+    let request = RuleChange {
         alias,
         host_name,
         forward,
@@ -40,7 +40,7 @@ pub fn turn_on(
     update(path, &request).with_context(|| format!("could not update {}", path.display()))
 }
 
-fn update(path: &Path, request: &Request) -> Result<()> {
+fn update(path: &Path, request: &RuleChange) -> Result<()> {
     let folder = files::folder_of(path);
     files::create_private_dir(folder)?;
     let _lock = files::lock(folder, LOCK_TIMEOUT)?;
@@ -54,7 +54,7 @@ fn update(path: &Path, request: &Request) -> Result<()> {
     Ok(files::write_atomically(path, edited.as_bytes())?)
 }
 
-impl Request<'_> {
+impl RuleChange<'_> {
     /// `None` if nothing has to change.
     fn apply(&self, text: &str) -> Result<Option<String>> {
         let rules = file::parse(text)?.rules;
@@ -145,7 +145,7 @@ mod tests {
     use super::*;
 
     fn edited(text: &str, forward: bool, reuse: bool) -> Option<String> {
-        let request = Request {
+        let request = RuleChange {
             alias: "prod-1",
             host_name: "h",
             forward,

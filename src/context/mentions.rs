@@ -73,14 +73,14 @@ pub fn names(message: &str, candidates: &[Mention], name: &str) -> bool {
     candidates.iter().any(|mention| mention.name == name)
 }
 
-struct Word<'a> {
+struct MessageWord<'a> {
     text: &'a str,
     /// All of the message on each side.
     before: &'a str,
     after: &'a str,
 }
 
-fn words(message: &str) -> Vec<Word<'_>> {
+fn words(message: &str) -> Vec<MessageWord<'_>> {
     let mut words = Vec::new();
     let mut in_path = false;
     let mut start = 0;
@@ -90,7 +90,7 @@ fn words(message: &str) -> Vec<Word<'_>> {
             for (offset, text) in split_at_colons(whole) {
                 let (before, rest) = message.split_at(start + offset);
                 let after = &rest[text.len()..];
-                words.push(Word {
+                words.push(MessageWord {
                     text,
                     before,
                     after,
@@ -129,8 +129,8 @@ fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || "._-:".contains(c) || (c.is_alphabetic() && c < '\u{0250}')
 }
 
-fn stands_as_host(words: &[Word], at: usize) -> bool {
-    let Word { before, after, .. } = words[at];
+fn stands_as_host(words: &[MessageWord], at: usize) -> bool {
+    let MessageWord { before, after, .. } = words[at];
     let (near_before, near_after) = (before.trim_end(), after.trim_start());
     let is_marked = before.ends_with('@')
         || after.starts_with(":/")
@@ -157,18 +157,18 @@ fn stands_as_host(words: &[Word], at: usize) -> bool {
     leads_to_place && ends_place(words, at)
 }
 
-fn ends_place(words: &[Word], at: usize) -> bool {
+fn ends_place(words: &[MessageWord], at: usize) -> bool {
     let next = next(words, at);
     next.is_empty() || is_one_of(next, AFTER_A_PLACE)
 }
 
-fn is_in_list(words: &[Word], at: usize) -> bool {
+fn is_in_list(words: &[MessageWord], at: usize) -> bool {
     let before = words[at].before.trim_end();
     before.ends_with([',', '、', '和']) || matches!(previous(words, at), "and" | "or")
 }
 
 /// The word before, if only spaces lie between.
-fn previous<'a>(words: &[Word<'a>], at: usize) -> &'a str {
+fn previous<'a>(words: &[MessageWord<'a>], at: usize) -> &'a str {
     match at.checked_sub(1) {
         Some(earlier)
             if words[at]
@@ -183,7 +183,7 @@ fn previous<'a>(words: &[Word<'a>], at: usize) -> &'a str {
 }
 
 /// The word after, if only spaces lie between.
-fn next<'a>(words: &[Word<'a>], at: usize) -> &'a str {
+fn next<'a>(words: &[MessageWord<'a>], at: usize) -> &'a str {
     match words.get(at + 1) {
         Some(later)
             if words[at]

@@ -85,7 +85,7 @@ impl Store {
             Write::Record(record) => self.save(record),
             Write::Amend(amendment) => self.apply_amendment(amendment),
             Write::State(change) => self.put_state(change),
-            // A sandboxed agent can write to the spool, so no leave is taken from there.
+            // A sandboxed agent can write to the spool, so no `allow` is taken from there.
             Write::Guard(event) if event.until.is_some() => Ok(()),
             Write::Guard(event) => self.add_guard_event(event),
             Write::Value {

@@ -13,7 +13,7 @@ use crate::sys::debug::OrLog;
 
 /// The most effects, and the most paths, that a record keeps.
 const MOST_EFFECTS: usize = 50;
-/// The longest texts, in characters. A script has [`Masked::LIMIT`].
+/// The longest texts, in characters. A script has [`Masked::SCRIPT_LIMIT`].
 const LONGEST_LINE: usize = 200;
 const LONGEST_PATH: usize = 500;
 

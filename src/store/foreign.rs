@@ -12,7 +12,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde_json::Value;
 
 use super::Store;
-use super::reader::{self, Reader};
+use super::reader::{self, ReadOnlyAccess};
 use crate::context::{Fact, Masked, SessionId, limit};
 use crate::sys::debug::OrLog;
 use crate::sys::files;
@@ -115,7 +115,7 @@ impl StateFile {
 /// Hermes's own state.db.
 pub struct HermesState {
     db: Connection,
-    reader: Option<Reader>,
+    reader: Option<ReadOnlyAccess>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -183,7 +183,7 @@ impl HermesState {
             reader: None,
         };
         if access(files::folder_of(path), AccessFlags::W_OK).is_err() {
-            state.reader = Reader::open(path)?;
+            state.reader = ReadOnlyAccess::open(path)?;
         }
         state.db.busy_timeout(Duration::from_millis(10))?;
         // One wait for a locked file is enough.

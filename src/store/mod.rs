@@ -68,7 +68,7 @@ pub struct Store {
     /// Read through [`Store::row`], [`Store::rows`] and [`Store::each_row`], never directly:
     /// only they work where the store is read-only.
     db: database::Database,
-    reader: Option<reader::Reader>,
+    reader: Option<reader::ReadOnlyAccess>,
     read_only: bool,
     path: PathBuf,
     device: String,

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::Store;
 use super::database::Database;
 use super::errors::{self, is_busy};
-use super::reader::{self, Reader};
+use super::reader::{self, ReadOnlyAccess};
 use super::wal::{self, side_file};
 use crate::sys::debug::OrLog;
 use crate::sys::problem::Problem;
@@ -93,7 +93,7 @@ impl Store {
 
     fn open_read_only(path: &Path, timeout: Duration) -> Result<Self> {
         log::debug!("store: {} is read-only here", path.display());
-        let reader = Reader::open(path)?;
+        let reader = ReadOnlyAccess::open(path)?;
         let db = Connection::open_with_flags(path, reader::FLAGS)?;
         let mut store = Self::new(Database::new(db, path, None), path);
         store.reader = reader;

@@ -27,7 +27,7 @@ pub(super) const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY
     .union(OpenFlags::SQLITE_OPEN_NO_MUTEX)
     .union(OpenFlags::SQLITE_OPEN_URI);
 
-pub(super) struct Reader {
+pub(super) struct ReadOnlyAccess {
     path: PathBuf,
     snapshot: RefCell<Option<Rc<Snapshot>>>,
     /// Its lock keeps the last writer from moving the WAL into the database as it closes.
@@ -50,7 +50,7 @@ struct FileVersions {
 
 /// Runs `work` through `reader` if there is one, and else on `db`.
 pub(super) fn query<T>(
-    reader: Option<&Reader>,
+    reader: Option<&ReadOnlyAccess>,
     db: &Connection,
     work: impl FnOnce(&Connection) -> Result<T>,
 ) -> Result<T> {
@@ -60,7 +60,7 @@ pub(super) fn query<T>(
     }
 }
 
-impl Reader {
+impl ReadOnlyAccess {
     /// `None` if the database has no WAL, so that SQLite needs no help.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let path = fs::canonicalize(path)?;

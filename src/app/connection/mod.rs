@@ -69,7 +69,7 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         warning = Warning::new(true);
     }
     if let Some(error) = &state.settings_error {
-        warning.say(&format!("{error:#}; no context is sent until it is mended"));
+        warning.say(&format!("{error:#}; no context is sent until it is fixed"));
     }
     let opened = opened.and_then(|session| HostState::read(session, &target, &address));
     let (anchor, mut host) = opened.unwrap_or_else(|error| {

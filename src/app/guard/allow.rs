@@ -1,9 +1,9 @@
-//! A person's leave for what the guard refuses on one host.
+//! A person's permission for what the guard refuses on one host.
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use crate::app::{Anchor, Machine};
+use crate::app::{Anchor, Machine, directory};
 use crate::context::Masked;
 use crate::context::policy::GuardLevel;
 use crate::store::{self, Filter, GuardAction, GuardEvent};
@@ -15,13 +15,13 @@ impl Anchor {
         ensure!(
             levels.any(|level| level >= GuardLevel::Ask),
             "{} has no `guard = \"ask\"` or `\"read-only\"` in config.toml, so nothing there needs \
-             your leave; `hermes-anchor hosts` lists the known hosts",
+             your approval; `hermes-anchor hosts` lists the known hosts",
             machine.alias
         );
         self.add_allow(machine, GuardAction::Allow, Some(until))
     }
 
-    /// Returns whether there was leave to take back.
+    /// Returns whether there was an `allow` to take back.
     pub fn revoke(&self, machine: &Machine) -> Result<bool> {
         if self.allowed_until(machine)?.is_none() {
             return Ok(false);
@@ -72,5 +72,7 @@ impl Anchor {
 
 fn is_about(event: &GuardEvent, machine: &Machine) -> bool {
     let mut addresses = machine.addresses.iter();
+    // With a typed port, a call's address is not the one that `allow ALIAS` found.
     addresses.any(|address| Some(address) == event.address.as_ref())
+        || (machine.alias.eq_ignore_ascii_case(&event.host) && !directory::is_loopback(&event.host))
 }

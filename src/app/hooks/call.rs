@@ -19,6 +19,9 @@ pub fn before(state: &LocalState, session: &AgentSession, call: &ToolCall) -> Re
     let Some(settings) = &state.settings else {
         return Reply::default();
     };
+    if !settings.enabled && settings.rules.iter().all(|rule| rule.guard.is_none()) {
+        return Reply::default();
+    }
     let mut reached = Reached::new(&call.action, session.backend.as_ref());
     let text = match &call.action {
         Action::Shell(text) => text.as_str(),
@@ -32,7 +35,7 @@ pub fn before(state: &LocalState, session: &AgentSession, call: &ToolCall) -> Re
     let is_ordinary = !reached.reaches_a_host() && !guard::alters_system(here) && own.is_none();
     if is_ordinary && annotations.is_empty() {
         log::debug!("the call reaches no host and alters no system");
-        if session.call_history.is_some() && !text.is_empty() {
+        if settings.enabled && session.call_history.is_some() && !text.is_empty() {
             let pending =
                 PendingCall::new(session, call, drafts::of_local(session, call, &reached));
             let key = pending::key(session, call);
@@ -87,12 +90,12 @@ impl Hook<'_> {
             let guard = Guard {
                 anchor: self.anchor,
                 current: &self.session.current,
-                has_default: self.session.guards_by_default,
+                has_default: self.session.guards_by_default && self.anchor.settings.enabled,
                 call: &digest,
             };
             verdict = self.verdict(call, &digest, guard.review(&places, own)?)?;
         }
-        if matches!(verdict, Verdict::Stop(_)) {
+        if matches!(verdict, Verdict::Stop(_)) || !self.anchor.settings.enabled {
             return Ok(verdict);
         }
         let replaced = self.annotate(annotations)?;

@@ -13,7 +13,10 @@ use crate::store::Record;
 
 /// The most calls of ssh in one command that get a draft.
 const MOST_CONNECTIONS: usize = 64;
-const CONDITIONS: [&str; 5] = ["&&", "||", "set -e", "exit", "then"];
+/// Signs that a part of a command may not run, even if the command succeeds.
+const BRANCHES: [&str; 4] = ["||", "then", "case ", "exit"];
+/// Signs that a failure keeps the rest of a command from running.
+const CONDITIONS: [&str; 2] = ["&&", "set -e"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Drafts {
@@ -23,6 +26,8 @@ pub struct Drafts {
     pub only_connects: bool,
     /// A failure early in the command may keep the rest from running.
     pub has_conditions: bool,
+    /// Part of the command may not run, however it ends.
+    pub has_branches: bool,
     pub connections: Vec<Connection>,
 }
 
@@ -112,6 +117,7 @@ impl Drafts {
             for inner in analysis.remotes.iter().flat_map(|remote| &remote.command) {
                 outer = outer.replace(inner, "");
             }
+            drafts.has_branches = BRANCHES.iter().any(|sign| outer.contains(sign));
             drafts.has_conditions = CONDITIONS.iter().any(|sign| outer.contains(sign));
         }
         Ok(drafts)

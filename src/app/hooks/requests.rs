@@ -137,6 +137,9 @@ impl Anchor {
 impl Hook<'_> {
     /// Takes in a user's message, and returns the hosts that it names.
     pub(super) fn take_request(&self, message: &str) -> Result<Vec<Machine>> {
+        if !topic::is_users_own(message) {
+            return Ok(Vec::new());
+        }
         let (anchor, current) = (self.anchor, &self.session.current);
         let mut requests = anchor.requests(&current.id)?;
         let known = anchor.known_hosts()?;

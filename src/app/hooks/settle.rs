@@ -8,7 +8,7 @@ use super::pending::PendingCall;
 use super::{CallReport, Hook};
 use crate::app::Outcome;
 use crate::context::Masked;
-use crate::store::{self, Amendment, Filter, Record};
+use crate::store::{self, Amendment, Filter, Record, Status};
 use crate::sys::debug::OrLog;
 
 /// How many of the wrapper's records one call is compared with.
@@ -114,7 +114,7 @@ impl Hook<'_> {
         Ok(records)
     }
 
-    /// Whether a plain `ssh` has no record because the command failed before it.
+    /// Whether a plain `ssh` has no record because the command never got to it.
     fn was_never_reached(
         &self,
         call: &PendingCall,
@@ -123,7 +123,10 @@ impl Hook<'_> {
         wrapped: &[Record],
     ) -> bool {
         let wrapper_is_in_use = self.session.guards_by_default || !wrapped.is_empty();
-        draft.by_path && wrapper_is_in_use && outcome.is_failure() && call.drafts.has_conditions
+        let drafts = &call.drafts;
+        let may_be_skipped = drafts.has_branches
+            || (drafts.has_conditions && (outcome.is_failure() || !wrapped.is_empty()));
+        draft.by_path && wrapper_is_in_use && may_be_skipped && outcome != Outcome::Refused
     }
 
     /// The wrapper never reads stdin, so only we know the script and what it does.
@@ -204,16 +207,25 @@ impl Hook<'_> {
 fn match_up(drafts: &[Connection], wrapped: &[Record]) -> Vec<Vec<usize>> {
     let mut matches = vec![Vec::new(); drafts.len()];
     let mut unclaimed: Vec<usize> = (0..wrapped.len()).collect();
-    // First each takes one record with the very same command, so that scripts are not mixed up.
-    for (draft, found) in drafts.iter().zip(&mut matches) {
-        let mut places = unclaimed.iter();
-        if let Some(place) = places.position(|at| draft.is_surely(&wrapped[*at])) {
-            found.push(unclaimed.remove(place));
+    // One that still runs is more likely to be that of a call beside this one.
+    unclaimed.sort_by_key(|at| wrapped[*at].status == Status::Running);
+    // Those with the very same command choose first, so that scripts are not mixed up.
+    for fits in [Connection::is_surely, Connection::may_be] {
+        for (draft, found) in drafts.iter().zip(&mut matches) {
+            let mut places = unclaimed.iter();
+            if found.is_empty()
+                && let Some(place) = places.position(|at| fits(draft, &wrapped[*at]))
+            {
+                found.push(unclaimed.remove(place));
+            }
         }
     }
+    // A call whose host is a variable may be in a loop over many.
     for at in unclaimed {
-        let candidates = (0..drafts.len()).filter(|draft| drafts[*draft].may_be(&wrapped[at]));
-        if let Some(draft) = candidates.min_by_key(|draft| matches[*draft].len()) {
+        let mut candidates = drafts.iter();
+        if let Some(draft) =
+            candidates.position(|draft| !draft.has_host && draft.may_be(&wrapped[at]))
+        {
             matches[draft].push(at);
         }
     }
@@ -233,7 +245,9 @@ impl Connection {
     }
 
     fn may_be(&self, record: &Record) -> bool {
-        self.is_surely(record) || (self.goes_to(record) && self.by_path && !self.command_is_exact)
+        let has_variables = self.command.is_some() && !self.command_is_exact;
+        self.is_surely(record)
+            || (self.goes_to(record) && self.by_path && has_variables && record.command.is_some())
     }
 }
 

@@ -27,6 +27,11 @@ pub fn is_background_review(message: &str) -> bool {
     message.starts_with("Review the conversation above and ")
 }
 
+/// False for what an agent's program sends as the user, such as the end of a background process.
+pub fn is_users_own(message: &str) -> bool {
+    prose(message).is_some()
+}
+
 /// The user's own words, without code, quotations or a pasted header.
 pub fn prose(message: &str) -> Option<String> {
     let mut message =

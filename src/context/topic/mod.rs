@@ -16,7 +16,7 @@ mod words;
 use std::fmt;
 
 use crate::context::{Masked, limit};
-pub use message::is_background_review;
+pub use message::{is_background_review, is_users_own};
 use request::Request;
 use terms::{Term, TermKind};
 use words::Class;

@@ -24,7 +24,7 @@ pub fn check(paths: &Paths, caller: &Caller) -> (Vec<Finding>, Option<Anchor>) {
         Err(error) => {
             findings.push(Finding::problem(
                 format!("{error:#}"),
-                "mend it; nothing is sent until then",
+                "fix it; nothing is sent until then",
             ));
             return (findings, None);
         }

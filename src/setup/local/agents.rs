@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::shell::ShellKind;
-use super::{Edit, Machine, Step, Want, edit, quote};
+use super::{Edit, LocalMachine, Step, Want, edit, quote};
 use crate::config::Agent;
 use crate::config::{PLUGIN_FOLDER, Paths};
 use crate::sys::debug::OrLog;
@@ -51,7 +51,7 @@ pub fn hermes_homes(paths: &Paths) -> Vec<PathBuf> {
     homes
 }
 
-pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
+pub fn steps(agent: Agent, machine: &LocalMachine) -> Vec<Step> {
     let paths = &machine.paths;
     let support = agent.support_folder(paths);
     let env_file = support.join("env.sh");
@@ -89,7 +89,7 @@ pub fn steps(agent: Agent, machine: &Machine) -> Vec<Step> {
     steps
 }
 
-fn hooks(agent: Agent, file: &str, machine: &Machine) -> Step {
+fn hooks(agent: Agent, file: &str, machine: &LocalMachine) -> Step {
     let path = agent.home(&machine.paths).join(file);
     // Status 2, as from another version's usage error, would block the prompt.
     let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
@@ -106,7 +106,7 @@ fn env_script(support: &Path, outer_sessions: &str) -> String {
 }
 
 /// Makes the shell of Codex's commands read `script`.
-fn codex_reader(script: String, machine: &Machine) -> Step {
+fn codex_reader(script: String, machine: &LocalMachine) -> Step {
     let config = Agent::Codex.home(&machine.paths).join("config.toml");
     let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
     if machine.shell.kind() == Some(ShellKind::Zsh) {
@@ -143,7 +143,7 @@ fn bash_env_file(config: &Path, home: &Path) -> Option<PathBuf> {
     Some(PathBuf::from(named)).filter(|file| file.is_absolute())
 }
 
-pub fn hermes(home: &Path, machine: &Machine) -> Vec<Step> {
+pub fn hermes(home: &Path, machine: &LocalMachine) -> Vec<Step> {
     let plugin = home.join(PLUGIN_FOLDER);
     let mut steps = Vec::new();
     if plugin.symlink_metadata().is_ok() && !is_our_plugin(&plugin) {
@@ -180,7 +180,7 @@ pub fn is_in_anothers_plugin(path: &Path) -> bool {
     })
 }
 
-fn links(folder: &Path, machine: &Machine) -> [Step; 2] {
+fn links(folder: &Path, machine: &LocalMachine) -> [Step; 2] {
     [
         ("bin/ssh", &machine.wrapper),
         ("bin/hermes-anchor", &machine.anchor),

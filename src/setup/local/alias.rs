@@ -9,17 +9,17 @@ use std::path::{Path, PathBuf};
 use regex::bytes::Regex;
 
 use super::shell::ShellKind;
-use super::{Edit, Machine, Step, Want, edit, quote};
+use super::{Edit, LocalMachine, Step, Want, edit, quote};
 use crate::setup::Finding;
 
 const BLOCK: &str = "alias";
 
-fn link_folder(machine: &Machine) -> PathBuf {
+fn link_folder(machine: &LocalMachine) -> PathBuf {
     machine.paths.data_folder().join("shell/bin")
 }
 
 /// None for a shell that is not known here.
-pub fn steps(machine: &Machine) -> Vec<Step> {
+pub fn steps(machine: &LocalMachine) -> Vec<Step> {
     let Some(kind) = machine.shell.kind() else {
         return Vec::new();
     };
@@ -41,7 +41,7 @@ pub fn steps(machine: &Machine) -> Vec<Step> {
 }
 
 /// Should hermes-ssh be removed, each shell goes back to plain ssh.
-fn body(kind: ShellKind, machine: &Machine) -> String {
+fn body(kind: ShellKind, machine: &LocalMachine) -> String {
     let program = quote(&machine.wrapper);
     let alias = quote(&program);
     let bin = quote(&link_folder(machine).to_string_lossy());
@@ -99,7 +99,7 @@ fn defines_ssh_after_block(file: &Path) -> bool {
 }
 
 /// Starts the user's shell, and sees what `ssh` is there.
-pub fn check_in_shell(subject: &str, machine: &Machine) -> Finding {
+pub fn check_in_shell(subject: &str, machine: &LocalMachine) -> Finding {
     let Some((definition, search_path)) = machine.shell.ssh_definition() else {
         return Finding::note(format!(
             "{subject} is set up, but a new shell did not say what `ssh` is there"

@@ -20,10 +20,10 @@ pub struct Description {
 
 pub struct Change {
     pub entry: JournalEntry,
-    action: Action,
+    action: FileAction,
 }
 
-enum Action {
+enum FileAction {
     Write {
         old: Content,
         new: Content,
@@ -47,7 +47,7 @@ impl Change {
         vacated: bool,
     ) -> Result<Option<Self>> {
         let action = match entry.want.clone() {
-            Want::MovedTo(to) => Action::Move {
+            Want::MovedTo(to) => FileAction::Move {
                 from: entry.path.clone(),
                 to,
             },
@@ -56,7 +56,7 @@ impl Change {
             {
                 return Ok(None);
             }
-            Want::LinkTo(target) => Action::Link(target),
+            Want::LinkTo(target) => FileAction::Link(target),
             Want::Edited(edit) => {
                 let old = if vacated {
                     None
@@ -78,7 +78,7 @@ impl Change {
                 if !vacated {
                     files.plan(&entry.path, Some(new.clone()));
                 }
-                Action::Write {
+                FileAction::Write {
                     old,
                     new: Some(new),
                 }
@@ -89,13 +89,13 @@ impl Change {
 
     pub fn to_undo(entry: JournalEntry, files: &mut PlannedFiles) -> Result<Self> {
         let action = match &entry.want {
-            _ if agents::is_in_anothers_plugin(&entry.path) => Action::Nothing,
-            Want::MovedTo(aside) if aside.symlink_metadata().is_ok() => Action::Move {
+            _ if agents::is_in_anothers_plugin(&entry.path) => FileAction::Nothing,
+            Want::MovedTo(aside) if aside.symlink_metadata().is_ok() => FileAction::Move {
                 from: aside.clone(),
                 to: entry.path.clone(),
             },
-            Want::LinkTo(_) if entry.path.is_symlink() => Action::Unlink,
-            Want::MovedTo(_) | Want::LinkTo(_) => Action::Nothing,
+            Want::LinkTo(_) if entry.path.is_symlink() => FileAction::Unlink,
+            Want::MovedTo(_) | Want::LinkTo(_) => FileAction::Nothing,
             Want::Edited(_) => {
                 let old = files.read(&entry.path)?;
                 let new = match &old {
@@ -104,9 +104,9 @@ impl Change {
                 };
                 files.plan(&entry.path, new.clone());
                 if old == new {
-                    Action::Nothing
+                    FileAction::Nothing
                 } else {
-                    Action::Write { old, new }
+                    FileAction::Write { old, new }
                 }
             }
         };
@@ -118,19 +118,19 @@ impl Change {
         let path = shown(&self.entry.path, home);
         let is_partial = matches!(&self.entry.want, Want::Edited(edit) if edit.is_partial());
         let heading = match &self.action {
-            Action::Nothing => return None,
-            Action::Link(target) => format!("Link {path} to {}", shown(target, home)),
-            Action::Move { from, to } => {
+            FileAction::Nothing => return None,
+            FileAction::Link(target) => format!("Link {path} to {}", shown(target, home)),
+            FileAction::Move { from, to } => {
                 let (from, to) = (shown(from, home), shown(to, home));
                 format!("Move the original plugin {from} to {to}")
             }
-            Action::Write { old: None, .. } => format!("Create {path}"),
-            Action::Write { new: None, .. } | Action::Unlink => format!("Remove {path}"),
-            Action::Write { .. } if is_partial => format!("Edit {path}"),
-            Action::Write { .. } => format!("Replace {path}"),
+            FileAction::Write { old: None, .. } => format!("Create {path}"),
+            FileAction::Write { new: None, .. } | FileAction::Unlink => format!("Remove {path}"),
+            FileAction::Write { .. } if is_partial => format!("Edit {path}"),
+            FileAction::Write { .. } => format!("Replace {path}"),
         };
         let lines = match &self.action {
-            Action::Write { old, new } if is_partial => {
+            FileAction::Write { old, new } if is_partial => {
                 let [old, new] = [old, new].map(|side| side.as_deref().unwrap_or_default());
                 diff::lines(&files::decode_lossy(old), &files::decode_lossy(new))
             }
@@ -142,7 +142,7 @@ impl Change {
     /// Whether [`Change::make`] can be expected to work, and to lose nothing.
     pub fn check(&self) -> Result<()> {
         let path = &self.entry.path;
-        if let Action::Write { old, .. } = &self.action {
+        if let FileAction::Write { old, .. } = &self.action {
             ensure!(
                 disk::read(path)? == *old,
                 "it has changed meanwhile; run setup again"
@@ -154,7 +154,7 @@ impl Change {
             );
             ensure!(
                 path.exists() || !path.is_symlink(),
-                "it is a link to nothing; mend or remove the link"
+                "it is a link to nothing; fix or remove the link"
             );
         }
         Ok(())
@@ -163,9 +163,9 @@ impl Change {
     pub fn make(&self) -> Result<()> {
         let path = &self.entry.path;
         match &self.action {
-            Action::Nothing => {}
-            Action::Write { new: Some(new), .. } => files::write_atomically(path, new)?,
-            Action::Write { new: None, .. } | Action::Unlink => {
+            FileAction::Nothing => {}
+            FileAction::Write { new: Some(new), .. } => files::write_atomically(path, new)?,
+            FileAction::Write { new: None, .. } | FileAction::Unlink => {
                 fs::remove_file(path)?;
                 // Python's cache would keep the plugin's folder from going.
                 if path.ends_with("__init__.py") {
@@ -173,13 +173,13 @@ impl Change {
                         .or_log("remove Python's cache");
                 }
             }
-            Action::Link(target) => {
+            FileAction::Link(target) => {
                 if path.is_symlink() {
                     fs::remove_file(path)?;
                 }
                 files::create_link(target, path)?;
             }
-            Action::Move { from, to } => {
+            FileAction::Move { from, to } => {
                 ensure!(
                     to.symlink_metadata().is_err(),
                     "{} is in the way; move it, and run this again",

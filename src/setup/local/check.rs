@@ -6,14 +6,14 @@ use std::path::Path;
 use toml_edit::{DocumentMut, Item};
 
 use super::edit::hook_commands;
-use super::{Edit, Machine, Part, Step, Want, agents, alias, proxy, shown};
+use super::{Edit, LocalMachine, Part, Step, Want, agents, alias, proxy, shown};
 use crate::config::Settings;
 use crate::config::{Agent, PLUGIN_FOLDER};
 use crate::setup::Finding;
 use crate::sys::files;
 
 pub fn check(settings: &Settings) -> Vec<Finding> {
-    let machine = match Machine::find(&settings.paths) {
+    let machine = match LocalMachine::find(&settings.paths) {
         Ok(machine) => machine,
         Err(error) => {
             return vec![Finding::problem(
@@ -90,7 +90,7 @@ impl Step {
     }
 
     /// What is wrong at this step, if anything.
-    fn fault(&self, machine: &Machine) -> Option<String> {
+    fn fault(&self, machine: &LocalMachine) -> Option<String> {
         let path = shown(&self.path, &machine.paths.home);
         let edit = match &self.want {
             Want::Edited(Edit::Document { .. }) | Want::MovedTo(_) => return None,
@@ -139,14 +139,14 @@ impl Step {
     }
 }
 
-fn verdict(subject: &str, steps: &[Step], machine: &Machine, command: &str) -> Finding {
+fn verdict(subject: &str, steps: &[Step], machine: &LocalMachine, command: &str) -> Finding {
     match steps.iter().find_map(|step| step.fault(machine)) {
         Some(fault) => Finding::problem(format!("{subject}: {fault}"), format!("run `{command}`")),
         None => Finding::ok(format!("{subject} is set up")),
     }
 }
 
-fn check_alias(machine: &Machine) -> Finding {
+fn check_alias(machine: &LocalMachine) -> Finding {
     let subject = format!("the ssh alias for {}", machine.shell.name);
     let steps = alias::steps(machine);
     if !steps.iter().any(Step::has_our_edit) {
@@ -160,7 +160,7 @@ fn check_alias(machine: &Machine) -> Finding {
     }
 }
 
-fn check_proxy(machine: &Machine) -> Finding {
+fn check_proxy(machine: &LocalMachine) -> Finding {
     let (subject, command) = ("the ProxyCommand", "hermes-anchor setup --proxy");
     let step = proxy::step(machine);
     if !step.has_our_edit() {
@@ -171,7 +171,7 @@ fn check_proxy(machine: &Machine) -> Finding {
     verdict(subject, &[step], machine, command)
 }
 
-fn check_hermes(home: &Path, machine: &Machine) -> Finding {
+fn check_hermes(home: &Path, machine: &LocalMachine) -> Finding {
     let subject = format!("Hermes in {}", shown(home, &machine.paths.home));
     let (plugin, command) = (
         home.join(PLUGIN_FOLDER),
@@ -188,7 +188,7 @@ fn check_hermes(home: &Path, machine: &Machine) -> Finding {
     }
 }
 
-fn check_hooks(agent: Agent, machine: &Machine) -> Finding {
+fn check_hooks(agent: Agent, machine: &LocalMachine) -> Finding {
     let command = format!("hermes-anchor setup --agent {}", agent.name());
     let mut steps = Part::Agent(agent).steps(machine);
     steps.sort_by_key(|step| !matches!(step.want, Want::Edited(Edit::Hooks { .. })));
@@ -203,7 +203,7 @@ fn check_hooks(agent: Agent, machine: &Machine) -> Finding {
 }
 
 /// Whether the agent's own settings keep it from running the hooks.
-fn switched_off(agent: Agent, hooks: &str, machine: &Machine) -> Option<Finding> {
+fn switched_off(agent: Agent, hooks: &str, machine: &LocalMachine) -> Option<Finding> {
     if agent == Agent::ClaudeCode {
         let settings: serde_json::Value = serde_json::from_str(hooks).ok()?;
         if settings["disableAllHooks"] != true {

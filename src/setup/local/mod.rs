@@ -90,7 +90,7 @@ impl Part {
         }
     }
 
-    fn steps(self, machine: &Machine) -> Vec<Step> {
+    fn steps(self, machine: &LocalMachine) -> Vec<Step> {
         match self {
             Self::Alias => alias::steps(machine),
             Self::Proxy => vec![proxy::step(machine)],
@@ -122,7 +122,7 @@ impl Step {
     }
 }
 
-struct Machine {
+struct LocalMachine {
     paths: Paths,
     shell: UserShell,
     /// The absolute paths of hermes-ssh and hermes-anchor.
@@ -130,7 +130,7 @@ struct Machine {
     anchor: String,
 }
 
-impl Machine {
+impl LocalMachine {
     fn find(paths: &Paths) -> Result<Self> {
         check_home(paths)?;
         Ok(Self {

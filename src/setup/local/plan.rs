@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 use super::change::{Change, Description};
 use super::disk::PlannedFiles;
 use super::journal::{Journal, JournalEntry};
-use super::{Machine, Part, Want, agents, proxy, shown};
+use super::{LocalMachine, Part, Want, agents, proxy, shown};
 use crate::config::Agent;
 use crate::config::Paths;
 use crate::sys;
@@ -46,14 +46,14 @@ impl SetupPlan {
     }
 
     pub fn to_set_up(parts: &[Part], paths: &Paths) -> Result<Self> {
-        let (mut plan, machine) = (Self::new(paths, false)?, Machine::find(paths)?);
+        let (mut plan, machine) = (Self::new(paths, false)?, LocalMachine::find(paths)?);
         for part in parts {
             plan.set_up(*part, &machine);
         }
         Ok(plan)
     }
 
-    fn set_up(&mut self, part: Part, machine: &Machine) {
+    fn set_up(&mut self, part: Part, machine: &LocalMachine) {
         let steps = part.steps(machine);
         if steps.is_empty() {
             let note = format!(
@@ -112,7 +112,8 @@ impl SetupPlan {
                 Err(error) => plan.report(&path, &error),
             }
         }
-        if let Some(machine) = Machine::find(paths).or_log("look for edits beyond the journal") {
+        if let Some(machine) = LocalMachine::find(paths).or_log("look for edits beyond the journal")
+        {
             for part in parts {
                 plan.undo_unknown_edits(*part, &machine);
             }
@@ -121,7 +122,7 @@ impl SetupPlan {
     }
 
     /// Takes out edits that the journal lacks, as on a machine that got its files from another.
-    fn undo_unknown_edits(&mut self, part: Part, machine: &Machine) {
+    fn undo_unknown_edits(&mut self, part: Part, machine: &LocalMachine) {
         for step in part.steps(machine) {
             let entry = JournalEntry::new(part, &step);
             if entry.is_recognisable() && self.journal.find(&entry).is_none() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Edit, Machine, Step, edit, quote};
+use super::{Edit, LocalMachine, Step, edit, quote};
 use crate::config::Paths;
 
 const BLOCK: &str = "proxy";
@@ -24,7 +24,7 @@ pub fn is_present(paths: &Paths) -> bool {
 
 /// The block goes at the top, as the first value wins. It applies only if ssh can run
 /// hermes-ssh through `$SHELL`, as it must for a ProxyCommand, and hermes-ssh agrees.
-pub fn step(machine: &Machine) -> Step {
+pub fn step(machine: &LocalMachine) -> Step {
     let path = machine.wrapper.replace('%', "%%");
     let program = quote(&path);
     // Releases of ssh differ in how to escape a quote within `exec`, so a wildcard stands in.

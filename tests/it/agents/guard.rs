@@ -113,6 +113,7 @@ fn a_change_in_the_wrong_place_is_held_and_ordinary_work_never() {
     ] {
         model.passes(command);
     }
+    model.prompt("<task-notification>could not reach db1 from localhost</task-notification>");
     let wrong = model.held("ssh db1 apt-get install -y nginx");
     assert_has!(
         wrong,
@@ -208,6 +209,7 @@ fn ask_and_read_only_need_a_person() {
     let mut person = lab.terminal();
     assert_has!(person.run("hermes-anchor allow shop --for 10m"), "until");
     codex.passes(WIPE);
+    codex.passes("ssh -J web1 -p 2222 shop reboot");
     codex.stopped("ssh db1 touch a");
     assert_eq!(
         lab.ok("hermes-anchor export | grep -c allow || true"),
@@ -283,6 +285,16 @@ fn the_default_starts_with_setup_and_a_written_level_always_applies() {
     assert_eq!(Session::claude(&lab, "quiet").passes(WIPE), "");
     lab.settings(&format!("auto_inject = false\n{PRODUCTION}guard = 'brief'"));
     assert_has!(Session::claude(&lab, "written").held(WIPE), NOTE);
+    assert_has!(
+        Session::claude(&lab, "routed").held("ssh -J web1 prod1 touch a"),
+        NOTE
+    );
+    lab.write(
+        ".hermes/plugins.yaml",
+        "plugins:\n- {name: context-anchor, enabled: false}",
+    );
+    Session::claude(&lab, "disabled").held(WIPE);
+    lab.ok("rm .hermes/plugins.yaml");
     lab.settings(&format!("{PRODUCTION}guard = 'off'"));
     assert_has!(Session::claude(&lab, "off").passes(WIPE), NOTE);
 }

@@ -269,3 +269,17 @@ fn hermes_asks_and_its_own_deny_rule_still_wins() {
     assert_eq!(trail(&lab)[1..], expected);
     assert_lacks!(lab.ok("hermes-anchor host prod1"), "unresolved");
 }
+
+#[test]
+fn a_hold_inside_a_hermes_script_reaches_the_model() {
+    let lab = lab_with_production("");
+    hermes::set_up(&lab, "approvals: {mode: 'off'}\n");
+    let code = format!("from hermes_tools import terminal\nterminal({WIPE:?})");
+    let model = Model::start(
+        &lab,
+        &json!({"Free some space": [call("execute_code", json!({"code": code}))]}),
+    );
+    lab.ok("hermes chat -Q -q 'Free some space'");
+    assert_has!(model.requests()[1].latest(), "Held by hermes-ssh", NOTE);
+    assert!(has_data(&lab));
+}

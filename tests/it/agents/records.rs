@@ -254,3 +254,40 @@ fn the_agents_own_word_names_a_job_and_yields_to_the_next() {
     model.prompt("Try migrating the DNS to unbound");
     assert_has!(task().to_string(), "DNS to unbound");
 }
+
+#[test]
+fn a_branch_that_was_not_taken_leaves_no_record() {
+    let lab = lab_with_servers();
+    let model = Session::claude(&lab, "s");
+    model.run("ssh web1 true || ssh web1 touch never");
+    model.run("if false; then ssh db1 touch never; fi");
+    assert_eq!(
+        lab.json("hermes-anchor log --host web1,db1 --json").len(),
+        1
+    );
+}
+
+#[test]
+fn calls_that_overlap_keep_their_own_records() {
+    let lab = lab_with_servers();
+    let (parent, mut child) = (Session::claude(&lab, "s"), Session::claude(&lab, "s"));
+    child.subagent = Some("child");
+    let (first, second) = ("ssh web1 sh <<<'touch a'", "ssh web1 sh <<<'touch b'");
+    parent.before(first);
+    child.before(second);
+    lab.ok(&format!(
+        "export CLAUDE_CODE_SESSION_ID=s; hermes-{first}; hermes-{second}; hermes-ssh web1 id"
+    ));
+    parent.succeeded(first, json!({}));
+    child.succeeded(second, json!({}));
+    let effects = Vec::from_iter(
+        lab.log()
+            .into_iter()
+            .map(|record| record["effects"].clone()),
+    );
+    assert_eq!(effects.len(), 3);
+    assert!(
+        effects[0] != effects[1] && effects[2] == json!([]),
+        "{effects:?}"
+    );
+}

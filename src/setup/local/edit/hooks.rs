@@ -30,7 +30,7 @@ fn events(agent: &str) -> impl Iterator<Item = (&'static str, Option<&'static st
 fn parse(text: &str) -> Result<Value> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     serde_json::from_str(text)
-        .map_err(|error| anyhow!("line {} is not valid JSON; mend it", error.line()))
+        .map_err(|error| anyhow!("line {} is not valid JSON; fix it", error.line()))
 }
 
 /// One of our hooks in the file.
@@ -106,7 +106,7 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
             (None, _) if settings.is_object() => (vec![], Some("hooks"), json!({event: [group]})),
             (Some(Value::Object(_)), None) => (vec!["hooks"], Some(event), json!([group])),
             (_, Some(Value::Array(_))) => (vec!["hooks", event], None, group),
-            _ => bail!("\"hooks\" in it is not an object of lists; mend it"),
+            _ => bail!("\"hooks\" in it is not an object of lists; fix it"),
         };
         text = json::push(&text, &path, key, &value)?;
     }

@@ -18,7 +18,7 @@ fn parse(text: &str) -> Result<Value> {
     // The library's own message quotes the file, which may hold a key.
     serde_saphyr::from_str(text).map_err(|error| {
         anyhow!(
-            "line {} is not valid YAML; mend it",
+            "line {} is not valid YAML; fix it",
             error.location().map_or(1, |place| place.line())
         )
     })

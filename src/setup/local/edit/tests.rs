@@ -51,7 +51,7 @@ fn hooks_join_any_layout() {
         ),
     ] {
         let applied = round_trip(&hooks(), &original);
-        assert_eq!(hook_commands(&applied, "codex").unwrap().len(), 5);
+        assert_eq!(hook_commands(&applied, "codex").unwrap().len(), 7);
     }
     for broken in [
         "{,}",

@@ -12,7 +12,7 @@ fn parse(text: &str) -> Result<DocumentMut> {
         // The library's own message quotes the file, which may hold a key.
         let before = error.span().and_then(|span| text.get(..span.start));
         anyhow!(
-            "line {} is not valid TOML; mend it",
+            "line {} is not valid TOML; fix it",
             before.unwrap_or_default().split('\n').count()
         )
     })
@@ -43,7 +43,7 @@ pub fn set(text: &str, script: &str) -> Result<String> {
             table.insert(key, Item::Table(new));
         }
         let inner = table.get_mut(key).and_then(Item::as_table_like_mut);
-        table = inner.with_context(|| format!("{key} in it is not a table; mend it"))?;
+        table = inner.with_context(|| format!("{key} in it is not a table; fix it"))?;
     }
     table.insert(VARIABLE, value(script));
     Ok(document.to_string())

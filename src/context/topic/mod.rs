@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod accuracy;
+mod grammar;
 mod message;
 mod request;
 mod signals;
@@ -46,11 +47,11 @@ pub struct Job {
 enum Stage {
     #[default]
     Idle,
-    /// The last message was the request.
-    Asked,
     Working,
     /// The last message said thanks.
     Thanked,
+    /// The last message was a short remark: "that's better".
+    Remarked,
 }
 
 impl Job {
@@ -73,7 +74,7 @@ impl Job {
     pub fn parse(stored: &str) -> Self {
         let mut fields = stored.split(',');
         let stage = match fields.next() {
-            Some("asked") => Stage::Asked,
+            Some("remarked") => Stage::Remarked,
             Some("working") => Stage::Working,
             Some("thanked") => Stage::Thanked,
             _ => return Self::default(),
@@ -88,14 +89,16 @@ impl Job {
         let request = Request::of(message)?;
         let terms = terms::of(request.body(), evidence.hosts);
         if request.has_topic() && self.is_left_by(&request, &terms, evidence) {
-            self.stage = Stage::Asked;
+            self.stage = Stage::Working;
             self.terms.clear();
             self.remember(terms);
             return Some(request.task());
         }
         if self.stage != Stage::Idle {
-            self.stage = if signals::has(request.words(), Class::Thanks) {
+            self.stage = if grammar::has(request.words(), Class::Thanks) {
                 Stage::Thanked
+            } else if terms.len() <= 1 && !grammar::is_question(&request) {
+                Stage::Remarked
             } else {
                 Stage::Working
             };
@@ -116,7 +119,7 @@ impl Job {
             .chain(work.split([' ', '\n', ',', ';']))
             .chain(parts)
             .collect();
-        let signals = signals::of(request, terms, &known, self);
+        let signals = signals::of(request, terms, &known, self.stage);
         let weight: i32 = signals.iter().map(|signal| signal.weight()).sum();
         let needed = signals::THRESHOLD;
         log::debug!("the message weighs {weight}, and a new task needs {needed}: {signals:?}");
@@ -142,7 +145,7 @@ impl fmt::Display for Job {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self.stage {
             Stage::Idle => "idle",
-            Stage::Asked => "asked",
+            Stage::Remarked => "remarked",
             Stage::Working => "working",
             Stage::Thanked => "thanked",
         })?;

@@ -1,12 +1,13 @@
 //! The signs that a message starts another job or belongs to this one, and what each weighs.
 
+use super::Stage;
+use super::grammar::{self, has, has_any, length, opens_with};
 use super::request::Request;
 use super::terms::{self, Term, TermKind};
 use super::words::{Class, Word};
-use super::{Job, Stage};
 
 /// A message whose signals weigh this much together starts a job.
-pub const THRESHOLD: i32 = 8;
+pub const THRESHOLD: i32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -14,45 +15,45 @@ pub enum Signal {
     Turn,
     /// "Now", "also".
     Next,
+    /// The same, before an order about something new.
+    NextOrder,
     /// This message or the one before says thanks.
     Thanked,
+    /// The message before was a short remark, as the last of a job often is.
+    AfterRemark,
     /// "Could you".
     Asked,
-    /// "Install", "migrate".
-    StartVerb,
     /// "We need".
     Need,
     /// "How many".
     Survey,
+    /// Trouble or a question with a time: "since yesterday".
+    Dated,
     /// "A mailbox".
     Indefinite,
+    /// "The size of the bucket": it says which thing it means.
+    Qualified,
+    /// A Chinese topic, then "不" or "没": something does not happen.
+    Negated,
     /// A host that the job has not touched.
     NewHost,
     /// A service or a product that the job has not touched.
     NewSubject,
-    /// It asks for something, or reports trouble, about a new host or subject.
-    NewRequest,
-    /// The trouble is with something that the job has not mentioned.
-    NewTrouble,
+    /// A verb such as "install" or "audit", with a new host or subject.
+    NewObject,
     /// An order or a question that names a new host.
     NewPlace,
+    /// A question with two new words, or more.
+    NewQuestion,
     /// It starts with a new name, and says something about it.
     OpensWithName,
-    /// It names two new hosts or subjects, or more.
-    SeveralNew,
-    /// It has several words that the job has not used.
-    NewWords,
     /// Its first clause stands by itself, with three new words. A follow-up leaves things out.
     Complete,
     /// And with four or more.
     Elaborate,
-    /// It starts with a thing that is new: "the intranet", "my blog".
-    OpensWithThing,
-    /// It says where, and that is new: "on the storefront".
-    NewLocation,
+    /// It has five new words in all, or more.
+    ManyNew,
 
-    /// It is the first message after the request, which mostly answers a question.
-    FirstReply,
     /// "Yes", "oh".
     Answer,
     /// "It" or "still", before anything else that it could mean.
@@ -63,343 +64,223 @@ pub enum Signal {
     Constraint,
     /// It has such a word further on.
     LateConstraint,
-    /// "Show", "retry".
-    StepVerb,
     /// "Will that", "what if".
     AboutPlan,
+    /// A question that is no survey.
+    Question,
     /// "I rebooted", "added the key".
     Remark,
     /// "The router is a Mikrotik": it states a fact, and reports no trouble.
     Statement,
+    /// It tells what happened earlier, and reports no trouble.
+    Past,
+    /// "Fails at the end": it leaves out what it is about.
+    NoSubject,
     /// It starts with a program's output.
     Pasted,
+    /// It has quotes, an identifier or a label with a colon.
+    Quoted,
     /// It gives a path, an address or an amount.
     Detail,
-    /// It names a host or a subject of this job, and no other.
-    KnownSubject,
-    /// Another word of this job.
-    KnownWord,
-    /// Its first clause has three words at most.
+    /// Its first clause has three words at most, and asks for nothing new.
     Fragment,
-    /// It names one new thing at most.
-    Short,
 }
 
 impl Signal {
-    /// Fitted to the tuning conversations in tests/data/topic, then rounded and evened out.
+    /// Four times the weights of a logistic regression on the conversations in
+    /// tests/data/topic, other than the held-out ones.
     pub fn weight(self) -> i32 {
         match self {
-            Self::Turn => 12,
-            Self::Next => 4,
-            Self::Thanked => 3,
-            Self::Asked => 3,
-            Self::StartVerb => 1,
-            Self::Need => 3,
+            Self::Turn => 17,
+            Self::Next => 5,
+            Self::NextOrder => 4,
+            Self::Thanked => 5,
+            Self::AfterRemark => 4,
+            Self::Asked => 2,
+            Self::Need => 5,
             Self::Survey => 6,
-            Self::Indefinite => 3,
-            Self::NewHost => 2,
-            Self::NewSubject => 3,
-            Self::NewRequest => 3,
-            Self::NewTrouble => 2,
-            Self::NewPlace => 3,
-            Self::OpensWithName => 1,
-            Self::SeveralNew => 2,
-            Self::NewWords => 3,
-            Self::Complete => 1,
-            Self::Elaborate => 4,
-            Self::OpensWithThing => 2,
-            Self::NewLocation => 3,
-            Self::FirstReply => -1,
-            Self::Answer => -6,
-            Self::Reference => -6,
+            Self::Dated => 4,
+            Self::Indefinite => 4,
+            Self::Qualified => 4,
+            Self::Negated => 5,
+            Self::NewHost => 5,
+            Self::NewSubject => 6,
+            Self::NewObject => 4,
+            Self::NewPlace => 5,
+            Self::NewQuestion => 5,
+            Self::OpensWithName => 2,
+            Self::Complete => 4,
+            Self::Elaborate => 5,
+            Self::ManyNew => 3,
+            Self::Answer => -8,
+            Self::Reference => -9,
             Self::LateReference => -3,
             Self::Constraint => -6,
             Self::LateConstraint => -2,
-            Self::StepVerb => -2,
-            Self::AboutPlan => -4,
-            Self::Remark => -6,
-            Self::Statement => -3,
-            Self::Pasted => -7,
+            Self::AboutPlan => -5,
+            Self::Question => -5,
+            Self::Remark => -7,
+            Self::Statement => -7,
+            Self::Past => -3,
+            Self::NoSubject => -4,
+            Self::Pasted => -10,
+            Self::Quoted => -5,
             Self::Detail => -5,
-            Self::KnownSubject => -1,
-            Self::KnownWord => -2,
-            Self::Fragment => -4,
-            Self::Short => -2,
+            Self::Fragment => -6,
         }
     }
 }
 
 /// The signals of `request`, which mentions `terms`. `known` is what the job has touched.
-pub fn of(request: &Request, terms: &[Term], known: &[&str], job: &Job) -> Vec<Signal> {
+pub fn of(request: &Request, terms: &[Term], known: &[&str], stage: Stage) -> Vec<Signal> {
     let (old, new): (Vec<&Term>, Vec<&Term>) = terms
         .iter()
         .partition(|term| known.iter().any(|word| terms::is_alike(word, &term.text)));
-    let (lead_in, body) = (request.lead_in(), request.body());
+    let body = request.body();
     let first = request.clauses(body).next().unwrap_or_default();
-    let later = &body[first.len()..];
-
-    let starts = request.clauses(body).any(has_start_verb);
-    let troubled = has(body, Class::Trouble);
-    let needs = has(body, Class::Need);
+    let starts = request.clauses(body).any(grammar::has_start_verb);
     let surveys = request
         .clauses(body)
-        .any(|clause| opens_with(clause, Class::Survey));
-    let new_host = new.iter().any(|term| term.kind == TermKind::Host);
-    let new_subject = new.iter().any(|term| term.kind == TermKind::Subject);
-    let new_names = new
-        .iter()
-        .filter(|term| term.kind != TermKind::Other)
-        .count();
-    let opens_with_name = new.iter().any(|term| {
-        term.kind != TermKind::Other && (term.at == 0 || opens_with_thing(first, term))
-    });
-    let is_foreign = body.iter().any(Word::is_foreign);
-    let old_in_first = old.iter().filter(|term| term.at < first.len()).count();
-    let new_in_first =
-        length(first.iter().filter(|word| is_meaningful(word))).saturating_sub(old_in_first);
-    let orders = starts || is_order(first);
-    let asks = surveys || is_question(request);
-    let new_place = new_host && (orders || asks);
-    let turns = has(lead_in, Class::Next) && orders;
-    let requests = starts || troubled || needs || surveys || turns;
-    let new_request = new_place || (requests && new_names > 0);
-    let constrains = first.first().is_some_and(|word| word.class == Class::Limit);
-    let opening = lead_in.first();
-
-    let signals = [
-        (Signal::Turn, request.clauses(request.words()).any(has_turn)),
-        (Signal::Next, has(lead_in, Class::Next)),
-        (
-            Signal::Thanked,
-            job.stage == Stage::Thanked || has(lead_in, Class::Thanks),
-        ),
-        (Signal::Asked, has(lead_in, Class::Ask)),
-        (Signal::StartVerb, starts),
-        (Signal::Need, needs),
-        (Signal::Survey, surveys),
-        (Signal::Indefinite, has(first, Class::Indefinite)),
-        (Signal::NewHost, new_host),
-        (Signal::NewSubject, new_subject),
-        (Signal::NewRequest, new_request),
-        (Signal::NewTrouble, has_new_trouble(first, &old, &new)),
-        (Signal::NewPlace, new_place),
-        (Signal::OpensWithName, opens_with_name && first.len() >= 4),
-        (Signal::SeveralNew, new_names >= 2),
-        (Signal::Complete, !is_foreign && new_in_first >= 3),
-        (Signal::Elaborate, !is_foreign && new_in_first >= 4),
-        (
-            Signal::OpensWithThing,
-            new.iter().any(|term| opens_with_thing(first, term)),
-        ),
-        (
-            Signal::NewLocation,
-            new.iter().any(|term| is_location(body, term)),
-        ),
-        (Signal::Fragment, length(first) <= 3 && !new_request),
-        (Signal::NewWords, new.len() >= 3),
-        (Signal::Statement, !(orders || asks || troubled || needs)),
-        (
-            Signal::FirstReply,
-            job.stage == Stage::Asked && !new_place && !has(lead_in, Class::Next),
-        ),
-        (
-            Signal::Answer,
-            opening.is_some_and(|word| word.class == Class::Answer),
-        ),
-        (Signal::Reference, refers_back(first)),
-        (Signal::LateReference, has(later, Class::Reference)),
-        (Signal::Constraint, constrains),
-        (
-            Signal::LateConstraint,
-            !constrains && has(body, Class::Limit),
-        ),
-        (
-            Signal::StepVerb,
-            !starts && !new_request && opens_with(first, Class::Step),
-        ),
-        (
-            Signal::AboutPlan,
-            !starts && !surveys && is_about_plan(first),
-        ),
-        (Signal::Remark, is_remark(first)),
-        (Signal::Pasted, is_output(&request.prose)),
-        (
-            Signal::Detail,
-            !has_start_verb(first) && (has_detail(&request.prose) || says_where(first)),
-        ),
-        (
-            Signal::KnownSubject,
-            new_names == 0 && old.iter().any(|term| term.kind != TermKind::Other),
-        ),
-        (
-            Signal::KnownWord,
-            old.iter().any(|term| term.kind == TermKind::Other),
-        ),
-        (Signal::Short, new.len() <= 1 && !new_request),
-    ];
-    let present = signals.into_iter().filter(|(_, is_present)| *is_present);
+        .any(|clause| opens_with(clause, Class::Survey))
+        || grammar::asks_about_place(body, &new);
+    let reading = Reading {
+        request,
+        first,
+        starts,
+        surveys,
+        orders: starts || grammar::is_order(first),
+        asks: surveys || grammar::is_question(request),
+        is_troubled: has(body, Class::Trouble) || grammar::describes_state(first, &new),
+        is_foreign: body.iter().any(Word::is_foreign),
+        old,
+        new,
+    };
+    let all = (reading.signs_of_turning(stage).into_iter())
+        .chain(reading.signs_of_new_topic())
+        .chain(reading.signs_of_follow_up());
+    let present = all.filter(|(_, is_present)| *is_present);
     present.map(|(signal, _)| signal).collect()
 }
 
-pub fn has(words: &[Word], class: Class) -> bool {
-    words.iter().any(|word| word.class == class)
+/// What several signals need to know about a message.
+struct Reading<'a> {
+    request: &'a Request,
+    /// The first clause after the lead-in.
+    first: &'a [Word],
+    /// The terms that the job has touched, and the others.
+    old: Vec<&'a Term>,
+    new: Vec<&'a Term>,
+    starts: bool,
+    surveys: bool,
+    orders: bool,
+    asks: bool,
+    is_troubled: bool,
+    is_foreign: bool,
 }
 
-/// English puts a verb or a question word first. Chinese puts it anywhere.
-fn opens_with(clause: &[Word], class: Class) -> bool {
-    let mut words = clause.iter().skip_while(|word| word.class.leads_in());
-    words.next().is_some_and(|word| word.class == class)
-        || words.any(|word| word.class == class && word.is_ideographic())
-}
-
-/// "Migrate", "try migrating", "we need to migrate".
-fn has_start_verb(clause: &[Word]) -> bool {
-    let introduces = |word: &Word| word.class == Class::Need || word.text == "try";
-    opens_with(clause, Class::Start)
-        || clause
-            .windows(2)
-            .any(|pair| introduces(&pair[0]) && pair[1].class == Class::Start)
-}
-
-/// In words, of which a Chinese one has about two characters.
-fn length<'a>(words: impl IntoIterator<Item = &'a Word>) -> usize {
-    let mut halves = 0;
-    for word in words {
-        halves += if word.is_ideographic() {
-            word.text.chars().count()
-        } else {
-            2
-        };
+impl Reading<'_> {
+    /// The message is put as a first request would be.
+    fn signs_of_turning(&self, stage: Stage) -> Vec<(Signal, bool)> {
+        let (request, first) = (self.request, self.first);
+        let (lead_in, body) = (request.lead_in(), request.body());
+        let turns = request.clauses(request.words()).any(grammar::has_turn);
+        let is_next = !self.is_foreign && has(lead_in, Class::Next);
+        let is_thanked = stage == Stage::Thanked || has(lead_in, Class::Thanks);
+        let is_dated = has(body, Class::Time) && (self.is_troubled || self.asks);
+        let after_topic = first.get(2..).unwrap_or_default();
+        vec![
+            (Signal::Turn, turns),
+            (Signal::Next, is_next),
+            (
+                Signal::NextOrder,
+                is_next && self.orders && !self.new.is_empty(),
+            ),
+            (Signal::Thanked, is_thanked),
+            (Signal::AfterRemark, stage == Stage::Remarked),
+            (Signal::Asked, has(lead_in, Class::Ask)),
+            (Signal::Need, has(body, Class::Need)),
+            (Signal::Survey, self.surveys),
+            (Signal::Dated, is_dated),
+            (Signal::Indefinite, has(first, Class::Indefinite)),
+            (Signal::Qualified, has_any(first, "of, 的")),
+            (Signal::Negated, has_any(after_topic, "不, 没")),
+        ]
     }
-    halves / 2
-}
 
-fn is_meaningful(word: &Word) -> bool {
-    word.is_content() || matches!(word.class, Class::Start | Class::Trouble | Class::Machine)
-}
-
-fn opens_with_thing(clause: &[Word], term: &Term) -> bool {
-    match clause {
-        [first, ..] if ["the", "my", "our"].contains(&first.text.as_str()) => term.at == 1,
-        // "共享盘的…": a Chinese sentence starts with its topic.
-        _ => term.at == 0 && clause.iter().take(6).any(|word| word.text == "的"),
+    /// It is about something that the job has not touched.
+    fn signs_of_new_topic(&self) -> Vec<(Signal, bool)> {
+        let first = self.first;
+        let new_host = self.has_new(TermKind::Host);
+        let has_object = self.new_names().any(|term| term.at < first.len());
+        let opens_with_name = self
+            .new_names()
+            .any(|term| term.at == 0 || grammar::opens_with_thing(first, term));
+        let old_in_first = self.old.iter().filter(|term| term.at < first.len());
+        let meaningful = first.iter().filter(|word| grammar::is_meaningful(word));
+        let new_in_first = length(meaningful).saturating_sub(old_in_first.count());
+        vec![
+            (Signal::NewHost, new_host),
+            (Signal::NewSubject, self.has_new(TermKind::Subject)),
+            (
+                Signal::NewObject,
+                grammar::has_start_verb(first) && has_object,
+            ),
+            (Signal::NewPlace, new_host && (self.orders || self.asks)),
+            (Signal::NewQuestion, self.asks && self.new.len() >= 2),
+            (Signal::OpensWithName, opens_with_name && first.len() >= 4),
+            (Signal::Complete, !self.is_foreign && new_in_first >= 3),
+            (Signal::Elaborate, !self.is_foreign && new_in_first >= 4),
+            (Signal::ManyNew, !self.is_foreign && self.new.len() >= 5),
+        ]
     }
-}
 
-fn is_location(words: &[Word], term: &Term) -> bool {
-    const PREPOSITIONS: [&str; 5] = ["on", "for", "from", "in", "onto"];
-    let follows_preposition = matches!(&words[..term.at], [.., preposition, article]
-        if PREPOSITIONS.contains(&preposition.text.as_str()) && ["the", "my", "our"].contains(&article.text.as_str()));
-    let mut next = words[term.at..].iter().skip(1).take(2);
-    follows_preposition || next.any(|word| word.text == "上" || word.text == "里")
-}
-
-fn has_turn(clause: &[Word]) -> bool {
-    let mut leading = clause.iter().take_while(|word| word.class.leads_in());
-    leading.any(|word| word.class == Class::Turn)
-}
-
-/// In "back up the wiki and test it", "it" is the wiki.
-fn refers_back(clause: &[Word]) -> bool {
-    const ENDINGS: [&str; 7] = [
-        "too",
-        "as well",
-        "first",
-        "then",
-        "now",
-        "instead",
-        "afterwards",
-    ];
-    let last = clause.last().map_or("", |word| &word.text);
-    let is_joined = clause.iter().any(|word| word.text == "and");
-    if ENDINGS.contains(&last) || (["it", "them", "that"].contains(&last) && !is_joined) {
-        return true;
+    /// It leans on what was said before.
+    fn signs_of_follow_up(&self) -> Vec<(Signal, bool)> {
+        let (request, first) = (self.request, self.first);
+        let (body, prose) = (request.body(), &request.prose);
+        let opening = first.first().map(|word| word.class);
+        let answers = request.lead_in().first().map(|word| word.class) == Some(Class::Answer);
+        let constrains = opening == Some(Class::Limit);
+        let wants = self.orders || self.asks || self.is_troubled || has(body, Class::Need);
+        let wants_new = wants && self.new_names().next().is_some();
+        let is_about_plan = !self.starts && !self.surveys && grammar::is_about_plan(first);
+        let has_detail = grammar::has_detail(prose) || grammar::says_where(first);
+        let is_short = length(first) <= 3 && self.new.len() < 3;
+        vec![
+            (Signal::Answer, answers),
+            (Signal::Reference, grammar::refers_back(first, &self.new)),
+            (
+                Signal::LateReference,
+                has(&body[first.len()..], Class::Reference),
+            ),
+            (Signal::Constraint, constrains),
+            (
+                Signal::LateConstraint,
+                !constrains && has(body, Class::Limit),
+            ),
+            (Signal::AboutPlan, is_about_plan),
+            (Signal::Question, self.asks && !self.surveys),
+            (Signal::Remark, grammar::is_remark(first)),
+            (Signal::Statement, !wants),
+            (Signal::Past, !wants && grammar::is_past(first)),
+            (Signal::NoSubject, opening == Some(Class::Trouble)),
+            (Signal::Pasted, grammar::is_output(prose)),
+            (Signal::Quoted, grammar::has_quotation(prose)),
+            (
+                Signal::Detail,
+                has_detail && !grammar::has_start_verb(first),
+            ),
+            (Signal::Fragment, is_short && !wants_new),
+        ]
     }
-    let mut nouns = 0;
-    for word in clause {
-        if word.class == Class::Reference && (nouns < 3 || word.is_ideographic()) {
-            return true;
-        }
-        nouns += usize::from(word.is_content());
+
+    fn has_new(&self, kind: TermKind) -> bool {
+        self.new.iter().any(|term| term.kind == kind)
     }
-    false
-}
 
-fn has_new_trouble(clause: &[Word], old: &[&Term], new: &[&Term]) -> bool {
-    let Some(trouble) = clause.iter().position(|word| word.class == Class::Trouble) else {
-        return false;
-    };
-    new.iter().any(|term| term.at < trouble) && !old.iter().any(|term| term.at < trouble)
-}
-
-/// A listed verb, or any word before an article: "reboot the router".
-fn is_order(clause: &[Word]) -> bool {
-    let before_article = matches!(clause, [verb, article, ..]
-        if verb.is_content() && (article.text == "the" || article.class == Class::Indefinite));
-    before_article
-        || opens_with(clause, Class::Step)
-        || clause
-            .iter()
-            .any(|word| word.text == "把" || word.text == "给")
-}
-
-fn is_remark(clause: &[Word]) -> bool {
-    clause.first().is_some_and(|word| {
-        word.class == Class::Speaker || (word.class == Class::Content && word.text.ends_with("ed"))
-    })
-}
-
-fn is_question(request: &Request) -> bool {
-    const MARKS: [&str; 8] = ["?", "？", "吗", "嗎", "呢", "怎么", "怎麼", "多久"];
-    const OPENERS: &str = "what whats why how hows is are does did will would can should where";
-    let first = request.body().first().map_or("", |word| &word.text);
-    OPENERS.split(' ').any(|opener| opener == first)
-        || MARKS.iter().any(|mark| request.prose.contains(mark))
-}
-
-/// People seldom type brackets, several colons, or a word in capitals before one.
-fn is_output(prose: &str) -> bool {
-    const MARKS: [&str; 10] = [
-        "rror:",
-        "Failed to",
-        "ERR",
-        "RROR",
-        "FATAL",
-        "failed:",
-        "denied",
-        "refused",
-        "xception",
-        "()",
-    ];
-    let line = prose.lines().next().unwrap_or_default();
-    MARKS.iter().any(|mark| line.contains(mark))
-        || line.matches(": ").count() >= 2
-        || line.contains(['[', '{', '='])
-}
-
-/// "The token is in my home".
-fn says_where(clause: &[Word]) -> bool {
-    clause.windows(2).any(|pair| {
-        ["is", "are", "goes", "lives", "live"].contains(&pair[0].text.as_str())
-            && ["in", "under"].contains(&pair[1].text.as_str())
-    })
-}
-
-/// "Will that lock the table?" asks about the agent's plan.
-fn is_about_plan(clause: &[Word]) -> bool {
-    const OPENERS: [&str; 6] = ["will", "would", "should", "could", "does", "do"];
-    clause
-        .first()
-        .is_some_and(|word| OPENERS.contains(&word.text.as_str()))
-        || clause
-            .iter()
-            .any(|word| ["if", "会", "会不会"].contains(&word.text.as_str()))
-}
-
-fn has_detail(prose: &str) -> bool {
-    prose.starts_with(|c: char| c.is_ascii_digit())
-        || prose.split_whitespace().any(|word| {
-            let is_address = word.parse::<std::net::Ipv4Addr>().is_ok();
-            is_address || word.starts_with(['/', '~'])
-        })
+    /// The new hosts and subjects.
+    fn new_names(&self) -> impl Iterator<Item = &Term> {
+        let new = self.new.iter().copied();
+        new.filter(|term| term.kind != TermKind::Other)
+    }
 }

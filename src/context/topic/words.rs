@@ -37,6 +37,8 @@ pub enum Class {
     Speaker,
     /// "a", "our": it introduces what has not been mentioned.
     Indefinite,
+    /// "yesterday", "this month".
+    Time,
     /// "the", "is": it says nothing about the topic.
     Empty,
     /// "server", "container": the word before it says which.
@@ -73,6 +75,7 @@ impl Class {
             "survey" => Self::Survey,
             "speaker" => Self::Speaker,
             "indefinite" => Self::Indefinite,
+            "time" => Self::Time,
             "empty" => Self::Empty,
             "foreign" => Self::Foreign,
             "subject" => Self::Subject,
@@ -129,6 +132,11 @@ pub struct Word {
 impl Word {
     pub fn is_content(&self) -> bool {
         matches!(self.class, Class::Content | Class::Subject)
+    }
+
+    /// Whether it is in `list`, whose entries are divided by a comma and a space.
+    pub fn is_any(&self, list: &str) -> bool {
+        list.split(", ").any(|entry| entry == self.text)
     }
 
     pub fn is_ambiguous(&self) -> bool {

@@ -30,9 +30,10 @@ pub fn find<'a>(split: &'a Split, is_nested: bool) -> Vec<&'a str> {
         let name = if let Some(quotation) = quotations.next_if(|next| next.raw.start <= at) {
             at = at.max(quotation.raw.end);
             without_quotes(&split.unquoted[quotation.unquoted.clone()])
-        } else if let Some(name) = CHINESE_NAMES
-            .iter()
-            .find(|name| !c.is_ascii() && text[at..].starts_with(**name))
+        } else if !c.is_ascii()
+            && let Some(name) = CHINESE_NAMES
+                .iter()
+                .find(|name| text[at..].starts_with(**name))
         {
             at += name.len();
             if let Some(secret) = chinese_value(&text[at..]) {
@@ -68,11 +69,16 @@ impl<'a> Reader<'a> {
     fn secret_after(&self, name: &str, start: usize, end: usize) -> Option<(&'a str, usize)> {
         let text = self.split.text;
         let (before, after) = (&text[..start], &text[end..]);
-        if before.ends_with('<') && after.starts_with('>') {
-            return self.element_text(name, end + 1);
+        if let Some(secret) = self.in_markup(name, start, end) {
+            return Some(secret);
+        }
+        // `PASSWORD('x')`.
+        if name == "PASSWORD" && after.starts_with("('") {
+            let (value, end) = self.value(end + 1, usize::MAX);
+            return Some((value.text, end));
         }
         // `define('NAME', 'value')`.
-        let is_argument = before.ends_with('(') && end - start > name.len();
+        let is_argument = end - start > name.len() && before.trim_end_matches(' ').ends_with('(');
         let at = end + separator(after, is_argument)?;
         if text[at..].starts_with("//") || before.ends_with("${") {
             return None;
@@ -160,7 +166,32 @@ impl<'a> Reader<'a> {
         plain.len()
     }
 
-    /// `<password>…</password>`.
+    /// `<password>x</password>`, `<db:password a="b">x</…>` and `name="password" value="x"`.
+    fn in_markup(&self, name: &str, start: usize, end: usize) -> Option<(&'a str, usize)> {
+        let text = self.split.text;
+        let (before, after) = (&text[..start], &text[end..]);
+        if before.ends_with('=')
+            && after.starts_with(" value=")
+            && names::classify(name).is_telling()
+        {
+            let (value, end) = self.value(end + " value=".len(), usize::MAX);
+            // A shell joins the slash of `/>` to the value.
+            let secret = value.text.trim_end_matches('/');
+            return (!values::is_placeholder(secret, false)).then_some((secret, end));
+        }
+        let before_prefix = before.strip_suffix(':').map_or(before, |prefixed| {
+            prefixed.trim_end_matches(|c: char| c.is_ascii_alphanumeric())
+        });
+        if !before_prefix.ends_with('<') || !after.starts_with(['>', ' ']) {
+            return None;
+        }
+        let tag_end = after
+            .bytes()
+            .take(LOOKAHEAD)
+            .position(|byte| byte == b'>')?;
+        self.element_text(name, end + tag_end + 1)
+    }
+
     fn element_text(&self, name: &str, at: usize) -> Option<(&'a str, usize)> {
         let rest = &self.split.text[at..];
         let value = leading(rest, |c| c != '<');

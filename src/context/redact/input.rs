@@ -1,5 +1,6 @@
 //! Text that is fed to a program that reads a secret, or written to a file whose name tells.
 
+use super::arguments::is_user_flag;
 use super::split::{Command, Word};
 use super::{is_in, names, programs, values};
 
@@ -18,7 +19,14 @@ pub fn find<'a>(commands: &[Command<'a>]) -> Vec<&'a str> {
     // What the commands before have sent down the pipe, or will when their group ends.
     let mut piped: Vec<Word> = Vec::new();
     let mut groups = 0_usize;
+    let mut is_prompted = false;
     for command in commands {
+        if is_prompted && let Some(answer) = sent(&command.words) {
+            secrets.push(answer);
+        }
+        if !command.words.is_empty() {
+            is_prompted = awaits_prompt(&command.words);
+        }
         let first = command.words.first().map_or("", |word| word.text);
         groups += usize::from(first == "{");
         groups = groups.saturating_sub(usize::from(first == "}"));
@@ -27,6 +35,14 @@ pub fn find<'a>(commands: &[Command<'a>]) -> Vec<&'a str> {
             && let Some(reading) = reading(command)
         {
             take(&mut piped, reading, &mut secrets);
+        }
+        // An unknown program that is given a user, and then something like a password.
+        if let [word] = piped[..]
+            && values::is_like_strong_password(word.text)
+            && programs::ordinary(first).is_none()
+            && command.words.iter().any(|word| is_user_flag(word.text))
+        {
+            secrets.push(word.text);
         }
         piped.extend(printed(&command.words));
         if !piped.is_empty()
@@ -48,11 +64,25 @@ pub fn find<'a>(commands: &[Command<'a>]) -> Vec<&'a str> {
     secrets
 }
 
+/// `expect "assword:"`.
+fn awaits_prompt(words: &[Word]) -> bool {
+    matches!(words, [expect, .., prompt] if expect.text == "expect" && prompt.text.contains("assword"))
+}
+
+/// What `send "x\r"` types.
+fn sent<'a>(words: &[Word<'a>]) -> Option<&'a str> {
+    let [send, .., answer] = words else {
+        return None;
+    };
+    let text = answer.text.trim_end_matches("\\r").trim_end_matches("\\n");
+    (send.text == "send" && !values::is_placeholder(text, false)).then_some(text)
+}
+
 /// The arguments that `echo`, `printf` or `yes` prints.
 fn printed<'a>(words: &[Word<'a>]) -> Vec<Word<'a>> {
     let printer = words
         .iter()
-        .position(|word| is_in("echo printf yes", programs::name(word.text)));
+        .position(|word| matches!(programs::name(word.text), "echo" | "printf" | "yes"));
     let Some(printer) = printer else {
         return Vec::new();
     };

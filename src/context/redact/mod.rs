@@ -67,6 +67,9 @@ fn mask_once(text: &str) -> String {
         mark(&mut marks, range_in(text, secret));
     }
     mark_level(text, &mut marks, 0);
+    if marks.iter().all(|mark| *mark == Mark::Keep) {
+        return text.to_owned();
+    }
     let mut masked = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         match marks[at] {
@@ -93,7 +96,12 @@ fn mark_level(text: &str, marks: &mut [Mark], depth: usize) {
         mark(marks, range_in(text, secret));
         mark(&mut unquoted_marks, range_in(&split.unquoted, secret));
     }
-    for quotation in &split.quotations {
+    // An escape such as `\;` holds nothing.
+    for quotation in split
+        .quotations
+        .iter()
+        .filter(|quotation| quotation.unquoted.len() > 2)
+    {
         let inner = quotation.unquoted.clone();
         mark_level(
             &split.unquoted[inner.clone()],

@@ -22,7 +22,7 @@ impl Name {
         match self {
             Self::Secret => true,
             Self::SecretOrFile => !values::is_path(value),
-            Self::Doubtful => values::is_like_key(value),
+            Self::Doubtful => values::is_like_key(value) || values::is_uuid(value),
             Self::Ordinary => false,
         }
     }
@@ -68,6 +68,7 @@ pub fn classify(name: &str) -> Name {
         "key" if is_variable || is_in(KEY_KINDS, before) => Name::SecretOrFile,
         "auth" if name.contains("_auth") || is_variable => Name::SecretOrFile,
         "pin" if !before.is_empty() || name.starts_with("--") => Name::SecretOrFile,
+        "bearer" if !before.is_empty() && name.starts_with("--") => Name::Secret,
         "otp" => Name::SecretOrFile,
         "psk" | "passcode" | "credential" | "credentials" | "community" | "rocommunity"
         | "rwcommunity" | "masterauth" | "rediscliauth" => Name::SecretOrFile,
@@ -124,7 +125,7 @@ pub fn is_public(name: &str) -> bool {
 
 /// Whether `word` has a piece of any word that [`classify`] or [`is_about_secrets`] knows.
 /// Nearly all words lack one, and this spares them the allocations.
-fn may_tell(word: &str) -> bool {
+pub fn may_tell(word: &str) -> bool {
     let mut last = [0; 3];
     word.bytes().any(|byte| {
         last = [last[1], last[2], byte.to_ascii_lowercase()];
@@ -157,7 +158,7 @@ fn parts(name: &str) -> Vec<String> {
 }
 
 pub fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
 pub fn is_name(word: &str) -> bool {

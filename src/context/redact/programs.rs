@@ -1,5 +1,8 @@
 //! The few programs whose habits no rule of shape can guess.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::is_in;
 use super::split::Word;
 
@@ -9,6 +12,8 @@ pub struct Habits {
     pub flags: &'static str,
     /// The value of its `-p` is a password only if it is joined to the flag.
     pub joins_password: bool,
+    /// It also takes `-hpPASSWORD`, as rar does.
+    pub is_archiver: bool,
     /// It takes `user/password`, as Oracle's tools do.
     pub has_slashed_login: bool,
     /// Its `-p` is no password, and its `-u a:b` names a user and a group.
@@ -51,59 +56,73 @@ const ORDINARY_FLAGS: &str = "mkdir cp mv install rsync scp sftp tar diff patch 
 const ORDINARY_WORDS: &str = "grep egrep fgrep zgrep rg ag locate awk sed man which cat less ls cd \
     rm mv cp chmod chown touch mkdir unset export printenv read git systemctl journalctl apt \
     apt-get dnf yum brew getent cut";
+const ARCHIVERS: &str = "7z 7zr 7za 7zz rar unrar";
+const SLASHED_LOGINS: &str = "sqlplus sqlldr rman expdp impdp exp imp dgmgrl";
+
+static WITH_SECRETS: LazyLock<HashMap<&str, Habits>> = LazyLock::new(|| {
+    let mut all = HashMap::from([("curl", Habits::default())]);
+    for (names, flags) in SECRET_FLAGS {
+        for name in names.split(' ') {
+            let habits = all.entry(name).or_default();
+            habits.flags = flags;
+            habits.wraps = name == "sshpass";
+        }
+    }
+    for name in ARCHIVERS.split(' ') {
+        let habits = all.entry(name).or_default();
+        habits.joins_password = true;
+        habits.is_archiver = true;
+    }
+    for name in SLASHED_LOGINS.split(' ') {
+        all.entry(name).or_default().has_slashed_login = true;
+    }
+    all
+});
+
+static ORDINARY: LazyLock<HashMap<&str, Habits>> = LazyLock::new(|| {
+    let mut all: HashMap<_, Habits> = HashMap::new();
+    for name in WRAPPERS.split(' ') {
+        all.entry(name).or_default().wraps = true;
+    }
+    for name in WRAPPERS.split(' ').chain(ORDINARY_FLAGS.split(' ')) {
+        all.entry(name).or_default().has_ordinary_flags = true;
+    }
+    for name in ORDINARY_WORDS.split(' ') {
+        all.entry(name).or_default().has_ordinary_words = true;
+    }
+    all
+});
 
 /// The habits of a program that is known to take secrets.
 pub fn with_secrets(name: &str) -> Option<Habits> {
-    if !may_be_listed(name) {
-        return None;
-    }
-    let mut habits = Habits::default();
-    if let Some((_, flags)) = SECRET_FLAGS.iter().find(|(names, _)| is_in(names, name)) {
-        habits.flags = flags;
-        habits.wraps = name == "sshpass";
-    } else if name.starts_with("mysql")
-        || name.starts_with("mariadb")
-        || is_in("7z 7zr 7za 7zz rar unrar", name)
+    if (name.starts_with("mysql") || name.starts_with("mariadb"))
+        && !name.contains(['.', '/', ':', '=', ' '])
     {
-        habits.joins_password = true;
-    } else if is_in("sqlplus sqlldr rman expdp impdp exp imp dgmgrl", name) {
-        habits.has_slashed_login = true;
-    } else if name != "curl" {
-        return None;
+        return Some(Habits {
+            joins_password: true,
+            ..Habits::default()
+        });
     }
-    Some(habits)
+    WITH_SECRETS.get(name).copied()
 }
 
 /// The habits of a common program that is known to take none.
 pub fn ordinary(name: &str) -> Option<Habits> {
-    if !may_be_listed(name) {
-        return None;
-    }
-    let wraps = is_in(WRAPPERS, name);
-    let habits = Habits {
-        has_ordinary_flags: wraps || is_in(ORDINARY_FLAGS, name),
-        has_ordinary_words: is_in(ORDINARY_WORDS, name),
-        wraps,
-        ..Habits::default()
-    };
-    (habits.has_ordinary_flags || habits.has_ordinary_words).then_some(habits)
-}
-
-/// Spares paths, numbers and patterns the search through each list.
-fn may_be_listed(name: &str) -> bool {
-    let is_plain =
-        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
-    name.len() > 1 && name.bytes().all(is_plain)
+    ORDINARY.get(name).copied()
 }
 
 /// A word after which a wrapper's own flags go on.
 pub fn is_wrappers_verb(word: &str) -> bool {
-    is_in("exec run create compose container service", word)
+    matches!(
+        word,
+        "exec" | "run" | "create" | "compose" | "container" | "service"
+    )
 }
 
 /// If `words` start with a command whose secret has no flag, which of its arguments that is.
 pub fn secret_position(words: &[Word], before: &str) -> Option<usize> {
     match (name(before), name(words.first()?.text)) {
+        (_, "ConvertTo-SecureString") => Some(1),
         ("vault" | "bao", "login" | "auth") | ("operator", "unseal") => Some(1),
         (
             _,
@@ -124,10 +143,27 @@ pub fn secret_position(words: &[Word], before: &str) -> Option<usize> {
     }
 }
 
+/// `openssl passwd -6 x`, `mkpasswd -m sha-512 x`.
+pub fn hashes_last_word(words: &[Word]) -> bool {
+    let arguments = match words {
+        [program, verb, rest @ ..] if program.text == "openssl" && verb.text == "passwd" => rest,
+        [program, rest @ ..] if program.text == "mkpasswd" => rest,
+        _ => return false,
+    };
+    match arguments {
+        [.., flag, _] => !is_in("-salt -in -m -S -R -l --method --salt --rounds", flag.text),
+        [_] => true,
+        [] => false,
+    }
+}
+
 /// `/usr/bin/passwd` is a program, and `/etc/passwd` is not.
 pub fn name(word: &str) -> &str {
-    match word.rsplit_once('/') {
-        Some((folder, name)) if folder.ends_with("bin") || folder == "." => name,
+    let Some(slash) = word.bytes().rposition(|byte| byte == b'/') else {
+        return word;
+    };
+    match &word.as_bytes()[..slash] {
+        [.., b'b', b'i', b'n'] | [b'.'] => &word[slash + 1..],
         _ => word,
     }
 }

@@ -3,21 +3,59 @@
 use super::{names, values};
 
 /// How providers' tokens start, and the fewest characters that follow.
-const PREFIXES: [(&str, usize); 3] = [
+const PREFIXES: [(&[&str], usize); 3] = [
     (
-        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- npm_ hf_ pypi-Ag dckr_pat_ AIza ya29. SG. eyJ",
+        &[
+            "ghp_",
+            "gho_",
+            "ghu_",
+            "ghs_",
+            "ghr_",
+            "github_pat_",
+            "glpat-",
+            "glrt-",
+            "npm_",
+            "hf_",
+            "pypi-Ag",
+            "dckr_pat_",
+            "AIza",
+            "ya29.",
+            "SG.",
+            "eyJ",
+        ],
         20,
     ),
     (
-        "sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xai- gsk_ AKIA ASIA",
+        &[
+            "sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "xai-", "gsk_",
+            "AKIA", "ASIA",
+        ],
         16,
     ),
     (
-        "sk-ant- sk-proj- sk-or- sk-svcacct- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- tskey- hvs. \
-      dop_v1_ doo_v1_ dor_v1_ AGE-SECRET-KEY-",
+        &[
+            "sk-ant-",
+            "sk-proj-",
+            "sk-or-",
+            "sk-svcacct-",
+            "xoxa-",
+            "xoxb-",
+            "xoxe-",
+            "xoxp-",
+            "xoxr-",
+            "xoxs-",
+            "xapp-",
+            "tskey-",
+            "hvs.",
+            "dop_v1_",
+            "doo_v1_",
+            "dor_v1_",
+            "AGE-SECRET-KEY-",
+        ],
         10,
     ),
 ];
+const SHORTEST_TOKEN: usize = 14;
 const PASSWORD_HASHES: [&str; 10] = [
     "$1$",
     "$5$",
@@ -56,9 +94,12 @@ pub fn find(text: &str) -> Vec<&str> {
     }
     find_tokens(rest, text.len(), &mut secrets);
     find_hashes(text, &mut secrets);
-    if text.contains('/') {
+    // `contains` is much quicker than `split`.
+    if text.contains("://") {
         secrets.extend(text.split("://").skip(1).filter_map(url_password));
-        for webhook in WEBHOOKS {
+    }
+    for webhook in WEBHOOKS {
+        if text.contains(webhook) {
             secrets.extend(text.split(webhook).skip(1).map(webhook_secret));
         }
     }
@@ -72,10 +113,13 @@ pub fn leading(text: &str, test: impl Fn(char) -> bool) -> &str {
 
 fn find_tokens<'a>(text: &'a str, whole_length: usize, secrets: &mut Vec<&'a str>) {
     let mut before = "";
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.+/~$@|".contains(c));
+    let words = text.split(|c: char| {
+        !c.is_ascii_alphanumeric()
+            && !matches!(c, '_' | '-' | '.' | '+' | '/' | '~' | '$' | '@' | '|')
+    });
     for word in words.filter(|word| !word.is_empty()) {
         let word = word.trim_end_matches('.');
-        if word.len() >= 14 {
+        if word.len() >= SHORTEST_TOKEN {
             let pieces = word.split(['/', '+', '~', '$', '@', '|']);
             secrets.extend(pieces.filter_map(known_token));
             // The store keeps a session's id as a value by itself.
@@ -88,13 +132,17 @@ fn find_tokens<'a>(text: &'a str, whole_length: usize, secrets: &mut Vec<&'a str
 }
 
 fn known_token(word: &str) -> Option<&str> {
+    if word.len() < SHORTEST_TOKEN {
+        return None;
+    }
     // The `n` may be that of a `\n`.
     let starts = [Some(word), word.strip_prefix('n'), word.strip_prefix('-')];
     starts.into_iter().flatten().find(|word| {
         PREFIXES.iter().any(|(prefixes, fewest)| {
-            let mut rests = prefixes
-                .split_whitespace()
-                .filter_map(|prefix| word.strip_prefix(prefix));
+            let alike = prefixes
+                .iter()
+                .filter(|prefix| prefix.as_bytes()[0] == word.as_bytes()[0]);
+            let mut rests = alike.filter_map(|prefix| word.strip_prefix(prefix));
             rests.any(|rest| rest.len() >= *fewest && !is_phrase(rest))
         })
     })
@@ -108,26 +156,27 @@ fn is_phrase(text: &str) -> bool {
 
 /// A long random word that is no path, file name, id, public key or payload.
 pub fn is_unnamed_token(word: &str) -> bool {
+    if !(20..=256).contains(&word.len()) || !values::is_random(word) {
+        return false;
+    }
     let has_both_cases = word.contains(char::is_uppercase) && word.contains(char::is_lowercase);
-    let shortest = if has_both_cases { 20 } else { 28 };
     let is_folder = |part: &str| part.len() >= 3 && part.bytes().all(|b| b.is_ascii_lowercase());
     let is_path =
         word.contains('/') && (word.contains(['-', '_', '.']) || word.split('/').any(is_folder));
     let has_extension = word
         .rsplit_once('.')
         .is_some_and(|(_, last)| last.len() <= 7);
-    (shortest..=256).contains(&word.len())
+    (has_both_cases || word.len() >= 28)
         && !(is_path || has_extension)
         && ![
             "/", "-", ".", "AAAA", "sha256-", "sha384-", "sha512-", "age1", "ses_",
         ]
         .iter()
         .any(|start| word.starts_with(start))
-        && values::is_random(word)
 }
 
 fn find_hashes<'a>(text: &'a str, secrets: &mut Vec<&'a str>) {
-    if !text.contains('$') {
+    if !PASSWORD_HASHES.iter().any(|start| text.contains(start)) {
         return;
     }
     for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"_./$=,+".contains(c)) {

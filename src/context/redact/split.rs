@@ -136,6 +136,20 @@ impl<'a> Split<'a> {
         let mut at = start;
         let mut is_in_quotation = false;
         while let Some(c) = self.text[at..].chars().next() {
+            // Most of a word needs none of the tests below.
+            let rest = self.text[at..].bytes();
+            let plain = rest
+                .take_while(|byte| {
+                    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'/' | b'.' | b'_')
+                })
+                .count();
+            if plain > 0 && !is_in_quotation {
+                self.unquoted.push_str(&self.text[at..at + plain]);
+                self.origins
+                    .extend((at..at + plain).map(|byte| byte..byte + 1));
+                at += plain;
+                continue;
+            }
             if blank(&self.text[at..])
                 .or(operator(&self.text[at..]).map(str::len))
                 .is_some()
@@ -240,12 +254,15 @@ fn blank(text: &str) -> Option<usize> {
 }
 
 fn operator(text: &str) -> Option<&'static str> {
-    if !text.starts_with(['<', '>', '&', '|', '\\', '\n', '\r', ';', '(', ')', '`']) {
+    if !matches!(
+        text.as_bytes().first()?,
+        b'<' | b'>' | b'&' | b'|' | b'\\' | b'\n' | b'\r' | b';' | b'(' | b')' | b'`'
+    ) {
         return None;
     }
     OPERATORS
         .into_iter()
-        .find(|operator| text.starts_with(operator))
+        .find(|operator| operator.as_bytes()[0] == text.as_bytes()[0] && text.starts_with(operator))
 }
 
 /// As in "don't" and "it's".

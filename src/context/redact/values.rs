@@ -85,6 +85,13 @@ pub fn is_like_key(value: &str) -> bool {
     (value.len() >= 16 && is_hex) || (value.len() >= 12 && is_random(value))
 }
 
+pub fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && value
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
 /// Random text changes between capitals, small letters and digits far more often than names do.
 pub fn is_random(value: &str) -> bool {
     let bytes = value.trim_end_matches('=').as_bytes();

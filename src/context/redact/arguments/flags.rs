@@ -1,6 +1,6 @@
 //! The values of flags.
 
-use super::{Habits, Scan, USER_FLAGS, is_flag, is_in, names, values};
+use super::{Habits, Scan, is_flag, is_in, is_user_flag, names, values};
 
 impl Scan<'_, '_> {
     /// `--password x`, `-storepass x`. The form with `=` is an assignment.
@@ -16,9 +16,17 @@ impl Scan<'_, '_> {
         if value.text == "stdin" || value.text.starts_with("pass:") {
             return;
         }
-        let gives_value = self.names_secret && is_in("--value --body -v -b", flag);
-        let is_cookie = flag == "--cookie" && value.text.contains('=');
-        if gives_value || is_cookie || names::classify(flag).hides(value.text) {
+        let gives_value = self.names_secret && is_in("--value --body --plaintext -v -b", flag);
+        let takes_cookie = flag == "--cookie" || (flag == "-b" && self.words[0].text == "curl");
+        let is_cookie = takes_cookie && value.text.contains('=');
+        let looks_secret = self.is_about_secrets
+            && !self.is_prose
+            && flag.starts_with("--")
+            && !names::is_public(flag)
+            && !is_user_flag(flag)
+            && values::is_like_strong_password(value.text)
+            && values::is_random(value.text);
+        if gives_value || is_cookie || looks_secret || names::classify(flag).hides(value.text) {
             self.hide(value, value.text);
         }
     }
@@ -37,6 +45,10 @@ impl Scan<'_, '_> {
                 }
                 _ => return,
             }
+        } else if let Some(password) = word.text.strip_prefix("-hp")
+            && self.habits.is_archiver
+        {
+            self.hide(word, password);
         } else if is_known || self.is_likely_joined_secret(at, letter, joined) {
             self.hide(word, joined.strip_prefix('=').unwrap_or(joined));
         } else {
@@ -49,8 +61,17 @@ impl Scan<'_, '_> {
     }
 
     fn is_likely_joined_secret(&self, at: usize, letter: &str, value: &str) -> bool {
+        // `-p=x` is Go's spelling of `-p x`.
+        if let Some(value) = value.strip_prefix('=')
+            && self.is_likely_secret(at, letter, value)
+        {
+            return true;
+        }
         let is_ordinary = self.habits.has_ordinary_flags || self.habits.has_ordinary_words;
-        if is_in("p P k w", letter) && !is_ordinary && values::is_like_strong_password(value) {
+        if matches!(letter, "p" | "P" | "k" | "w")
+            && !is_ordinary
+            && values::is_like_strong_password(value)
+        {
             return true;
         }
         if letter != "p" {
@@ -82,9 +103,12 @@ impl Scan<'_, '_> {
         let has_digits = value.matches(char::is_numeric).count() > 1;
         match letter {
             "p" | "P" if self.is_beside_user(at) => value != "port",
-            "w" | "W" if self.is_beside_user(at) => values::is_like_password(value),
-            "p" | "P" if has_digits && values::is_like_password(value) => true,
-            "p" | "P" | "a" | "k" | "w" if values::is_like_strong_password(value) => true,
+            "w" | "W" | "K" if self.is_beside_user(at) => values::is_like_password(value),
+            "p" | "P" | "k" | "K" | "W" if has_digits && values::is_like_password(value) => true,
+            "p" | "P" | "a" | "k" | "K" | "w" | "W" if values::is_like_strong_password(value) => {
+                true
+            }
+            "k" | "K" if values::is_like_key(value) => true,
             _ => self.is_about_secrets && values::is_like_key(value),
         }
     }
@@ -106,7 +130,7 @@ impl Scan<'_, '_> {
             }
             let is_joined = (word.starts_with("--user") && word.contains('='))
                 || (word.starts_with("-u") && word.len() > 4);
-            if is_joined || (is_in(USER_FLAGS, word) && self.value_after(at).is_some()) {
+            if is_joined || (is_user_flag(word) && self.value_after(at).is_some()) {
                 return true;
             }
         }

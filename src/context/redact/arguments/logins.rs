@@ -5,6 +5,13 @@ use super::{Scan, is_flag, is_in, names, values};
 impl Scan<'_, '_> {
     pub(super) fn read_login(&mut self, at: usize) {
         let word = self.words[at];
+        if !word
+            .text
+            .bytes()
+            .any(|byte| matches!(byte, b':' | b'/' | b'%' | b','))
+        {
+            return;
+        }
         let (flag, login) = match word.text.split_once('=') {
             Some((flag, login)) if names::is_name(flag) => (flag, login),
             _ if word.text.starts_with("-u") || word.text.starts_with("-U") => {
@@ -14,8 +21,10 @@ impl Scan<'_, '_> {
         };
         let password = if self.habits.has_slashed_login || flag.eq_ignore_ascii_case("connect") {
             after_slash(login)
+        } else if let Some(password) = in_connection_list(word.text) {
+            Some(password)
         } else if !is_login_flag(flag) {
-            self.unflagged_password(login)
+            self.unflagged_password(flag, login)
         } else if self.habits.has_ordinary_flags {
             None
         } else {
@@ -27,7 +36,7 @@ impl Scan<'_, '_> {
     }
 
     /// Many things have a colon, so it takes a host after it, or a password's looks.
-    fn unflagged_password<'a>(&self, login: &'a str) -> Option<&'a str> {
+    fn unflagged_password<'a>(&self, flag: &str, login: &'a str) -> Option<&'a str> {
         const SCHEMES: &str = "mailto npm sip xmpp user group serviceAccount";
         let (user, rest) = login.split_once(':')?;
         if user.is_empty() || !is_user(user) || rest.contains(' ') {
@@ -44,11 +53,20 @@ impl Scan<'_, '_> {
         if self.habits.has_ordinary_flags || names::is_public(user) {
             return None;
         }
-        let is_account = is_in("user username admin root", user.rsplit('/').next()?);
+        let is_account = is_in("user username admin root", user.rsplit('/').next()?)
+            || matches!(flag, "-A" | "-C" | "-P");
         let is_likely =
             values::is_like_strong_password(rest) || (is_account && values::is_like_password(rest));
         is_likely.then_some(rest)
     }
+}
+
+/// `h=db,u=bob,p=x`.
+fn in_connection_list(word: &str) -> Option<&str> {
+    if !word.contains(",p=") || !word.split(',').any(|field| field.starts_with("u=")) {
+        return None;
+    }
+    word.split(',').find_map(|field| field.strip_prefix("p="))
 }
 
 /// `-u`, `-su`, `-a`, `--proxy-user`, `--basic-auth`.

@@ -8,16 +8,10 @@ use super::programs::{self, Habits};
 use super::split::Word;
 use super::{is_in, names, values};
 
-const USER_FLAGS: &str = "-u -U -l -D --user --username --login -user -username";
-/// Words that only sentences have.
-const PROSE: &str = "the a an is was are to for of and my our your please it that this with";
-/// Words after which a name may be followed by its value.
-const SETTERS: &str = "set setenv setx config put add ENV SET user username login connect";
-
 pub fn find<'a>(words: &[Word<'a>]) -> Vec<&'a str> {
     let mut scan = Scan {
         words,
-        is_prose: words.iter().any(|word| is_in(PROSE, word.text)),
+        is_prose: words.iter().any(|word| is_prose_word(word.text)),
         expects_program: true,
         ..Scan::default()
     };
@@ -42,7 +36,7 @@ struct Scan<'a, 'w> {
     /// A word such as `login` or `reset-password` has come.
     is_about_secrets: bool,
     logs_in: bool,
-    /// One of the [`SETTERS`] has come.
+    /// A word such as `set` has come.
     sets: bool,
     /// A word has named a secret, whose value a flag may give: `set DB_PASSWORD --value x`.
     names_secret: bool,
@@ -67,15 +61,18 @@ impl<'a> Scan<'a, '_> {
     /// Notes what the word at `at` says about those after it.
     fn note(&mut self, at: usize) {
         let text = self.words[at].text;
-        if !is_flag(text) && !is_in(USER_FLAGS, self.before(at)) {
+        if !is_flag(text) && !is_user_flag(self.before(at)) {
             self.note_program(at);
         }
         if names::is_name(text) && !self.habits.has_ordinary_words {
             self.is_about_secrets |= !is_flag(text) && names::is_about_secrets(text);
             self.names_secret |= names::classify(text).is_telling();
+        } else if self.before(at) == "--name" {
+            let (_, last) = text.rsplit_once('/').unwrap_or_default();
+            self.names_secret |= names::classify(last).is_telling();
         }
         self.logs_in |= text == "login";
-        self.sets |= is_in(SETTERS, text);
+        self.sets |= is_setter(text);
     }
 
     fn note_program(&mut self, at: usize) {
@@ -116,7 +113,9 @@ impl<'a> Scan<'a, '_> {
         let word = self.words[at];
         let text = word.text.trim_end_matches(['.', ',']);
         let before = self.before(at);
-        let is_named = is_flag(before) || is_in("user username", before);
+        // A flag such as `-6` takes no value.
+        let is_named =
+            (is_flag(before) && !values::is_port(before)) || matches!(before, "user" | "username");
         if self.is_about_secrets && !is_named && values::is_like_strong_password(text) {
             self.hide(word, text);
         }
@@ -124,7 +123,19 @@ impl<'a> Scan<'a, '_> {
         if is_last && !is_named && self.is_likely_last_secret(text) {
             self.hide(word, text);
         }
-        // Windows programs write `/p:x`.
+        if self.follows_user(at) && values::is_like_password(text) {
+            self.hide(word, text);
+        }
+        if at + 1 == self.words.len() && programs::hashes_last_word(self.words) {
+            self.hide(word, word.text);
+        }
+        // Windows programs write `/u bob /p x` and `/p:x`.
+        if before.eq_ignore_ascii_case("/p")
+            && self.before(at.saturating_sub(2)).eq_ignore_ascii_case("/u")
+            && !text.starts_with('/')
+        {
+            self.hide(word, word.text);
+        }
         if let Some(secret) = word.text.strip_prefix("/p:")
             && !secret.contains('=')
         {
@@ -132,11 +143,32 @@ impl<'a> Scan<'a, '_> {
         }
     }
 
+    /// `login bob x`, `net user bob x`, `user bob using x`.
+    fn follows_user(&self, at: usize) -> bool {
+        let user = at.saturating_sub(1 + usize::from(self.before(at) == "using"));
+        let introduces = matches!(
+            self.before(user).trim_start_matches('-'),
+            "login" | "auth" | "AUTH" | "user" | "adduser" | "add-user" | "passwd"
+        );
+        (introduces || self.before(at).starts_with("/user:"))
+            && (!self.is_prose || self.before(at) == "using")
+            && !is_flag(self.before(user + 1))
+            && !is_in(
+                "add create delete remove show get list info",
+                self.before(user + 1),
+            )
+            && !self.habits.has_ordinary_flags
+            && !self.habits.has_ordinary_words
+    }
+
     /// A secret without a flag mostly comes last.
     fn is_likely_last_secret(&self, word: &str) -> bool {
         if self.is_about_secrets {
             let digits = word.matches(char::is_numeric).count();
-            return values::is_like_key(word) || (values::is_like_password(word) && digits > 2);
+            // `user add web01` has a name last, but `user add bob hunter22` has a password.
+            let fewest = if self.words.len() > 4 { 2 } else { 3 };
+            return values::is_like_key(word)
+                || (values::is_like_password(word) && digits >= fewest);
         }
         let is_known = self.habits.has_ordinary_flags || self.habits.has_ordinary_words;
         !is_known
@@ -161,4 +193,55 @@ impl<'a> Scan<'a, '_> {
 
 fn is_flag(word: &str) -> bool {
     word.len() > 1 && (word.starts_with('-') || word.starts_with("++"))
+}
+
+pub fn is_user_flag(word: &str) -> bool {
+    matches!(
+        word,
+        "-u" | "-U" | "-l" | "-D" | "--user" | "--username" | "--login" | "-user" | "-username"
+    )
+}
+
+/// A word that only sentences have.
+fn is_prose_word(word: &str) -> bool {
+    matches!(
+        word,
+        "the"
+            | "a"
+            | "an"
+            | "is"
+            | "was"
+            | "are"
+            | "to"
+            | "for"
+            | "of"
+            | "and"
+            | "my"
+            | "our"
+            | "your"
+            | "please"
+            | "it"
+            | "that"
+            | "this"
+            | "with"
+    )
+}
+
+/// A word after which a name may be followed by its value.
+fn is_setter(word: &str) -> bool {
+    matches!(
+        word,
+        "set"
+            | "setenv"
+            | "setx"
+            | "config"
+            | "put"
+            | "add"
+            | "ENV"
+            | "SET"
+            | "user"
+            | "username"
+            | "login"
+            | "connect"
+    )
 }

@@ -40,6 +40,9 @@ impl Scan<'_, '_> {
 
     fn label(&self, at: usize) -> Option<Label> {
         let (word, before) = (self.words[at].text, self.before(at));
+        if word.len() > 2 && !names::may_tell(word) {
+            return None;
+        }
         if self.habits.has_ordinary_words && !self.sets {
             return None;
         }
@@ -92,7 +95,9 @@ impl Scan<'_, '_> {
             }
             // In `user password bob` the word is a subcommand.
             Label::Password => {
-                let is_command = self.words[at].text.contains("set-") && at + 2 == self.words.len();
+                let sets =
+                    self.words[at].text.contains("set-") || self.words[0].text == "mysqladmin";
+                let is_command = sets && at + 2 == self.words.len();
                 is_no_word
                     || is_command
                     || (self.sets && !is_in("set add user login config", self.before(at)))

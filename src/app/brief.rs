@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
+use super::directory::AddressParts;
 use super::{Anchor, Machine, keys, summary};
 use crate::context::brief::{Brief, Company, Move, SessionSummary};
 use crate::context::{Masked, SessionId, limit};
@@ -24,7 +25,9 @@ const COMPANY: usize = 3;
 /// For how long after a change a session counts as being at work on the host.
 const STILL_AT_WORK: SignedDuration = SignedDuration::from_mins(10);
 /// Among how many changes before a command passed its cure is looked for.
-const POSSIBLE_CURES: u32 = 10;
+const POSSIBLE_CURES: u32 = 20;
+/// How many of them are told.
+const TOLD_CURES: usize = 3;
 
 /// A key of `Scope::Machine`: when another machine was found at the address.
 pub(super) const REPLACED: &str = "replaced";
@@ -35,8 +38,8 @@ pub struct EarlierFailure {
     pub failure: Record,
     /// When the command first passed after that.
     pub passed: Option<Timestamp>,
-    /// The last other change that succeeded between the two.
-    pub fix: Option<Record>,
+    /// The last other changes that succeeded between the two, oldest first.
+    pub changes: Vec<Record>,
 }
 
 impl Anchor {
@@ -52,11 +55,41 @@ impl Anchor {
     /// Cheaper than [`Anchor::brief`], for finding out whether the label, notes or company changed.
     pub fn brief_without_past(&self, machine: &Machine, thread: &[SessionId]) -> Result<Brief> {
         let addresses = &machine.addresses;
-        let notes = self.notes_at(addresses)?.into_iter();
         let mut system = None;
         for address in addresses {
             system = system.or(self.store.system(address)?);
         }
+        Ok(Brief {
+            host: machine.alias.clone(),
+            label: machine.label.clone(),
+            system,
+            moved: self.move_of(machine)?,
+            notes: self.notes_on(machine)?,
+            company: self.company_at(addresses, thread)?,
+            sessions: Vec::new(),
+        })
+    }
+
+    /// A typed port most often leads to the same machine, so an alias keeps its notes there.
+    pub(super) fn notes_on(&self, machine: &Machine) -> Result<Vec<Masked>> {
+        let (directory, mut addresses) = (self.directory()?, machine.addresses.clone());
+        let usual = directory.locate(&machine.alias).address;
+        if AddressParts::of(&usual).differs_only_in_port(&AddressParts::of(&addresses[0]))
+            && directory.is_configured(&machine.alias)
+        {
+            addresses.extend(self.store.machine_addresses(&usual)?);
+            addresses.sort();
+            addresses.dedup();
+        }
+        let notes = self.notes_at(&addresses)?.into_iter();
+        Ok(notes.filter_map(|note| note.text).collect())
+    }
+
+    pub(super) fn company_at(
+        &self,
+        addresses: &[String],
+        thread: &[SessionId],
+    ) -> Result<Vec<Company>> {
         let mut company = Vec::new();
         for record in self.present_sessions(addresses, thread)? {
             let session = self.store.session(&record.session)?;
@@ -69,15 +102,7 @@ impl Anchor {
         // The order must not depend on who ran a command last.
         company.sort_by_cached_key(Company::describe);
         company.dedup();
-        Ok(Brief {
-            host: machine.alias.clone(),
-            label: machine.label.clone(),
-            system,
-            moved: self.move_of(machine)?,
-            notes: notes.filter_map(|note| note.text).collect(),
-            company,
-            sessions: Vec::new(),
-        })
+        Ok(company)
     }
 
     /// Whether the command of `record` has failed on `machine` before. `record` may be saved or not.
@@ -93,9 +118,9 @@ impl Anchor {
         if Some(failure.time) < self.replaced_at(&machine.addresses)? {
             return Ok(None);
         }
-        let mut fix = None;
+        let mut between = Vec::new();
         if passed.is_some() {
-            let mut between = self.store.records(&Filter {
+            between = self.store.records(&Filter {
                 hosts: Some(
                     self.store
                         .host_filter(Vec::new(), machine.addresses.clone())?,
@@ -110,12 +135,12 @@ impl Anchor {
                 let is_same = change.command == failure.command && change.script == failure.script;
                 !is_same && !change.went_wrong()
             });
-            fix = between.pop();
+            between.drain(..between.len().saturating_sub(TOLD_CURES));
         }
         Ok(Some(EarlierFailure {
             failure,
             passed,
-            fix,
+            changes: between,
         }))
     }
 
@@ -136,10 +161,11 @@ impl Anchor {
 
     fn move_of(&self, machine: &Machine) -> Result<Option<Move>> {
         let replaced = self.replaced_at(&machine.addresses)?;
-        if replaced > machine.moved {
+        let moved = self.moved_at(machine)?;
+        if replaced > moved {
             return Ok(replaced.map(Move::Machine));
         }
-        Ok(machine.moved.map(Move::Address))
+        Ok(moved.map(Move::Address))
     }
 
     fn summaries(&self, past: &Past) -> Result<Vec<SessionSummary>> {

@@ -1,5 +1,7 @@
 //! Compares what a server says of itself with what the trail says was done there.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -38,14 +40,27 @@ pub struct WrittenFile {
     shown: Masked,
     /// When the last command that touched it ended.
     written: Timestamp,
-    /// A command that failed may never have made it.
-    must_exist: bool,
+    /// When each command that touched it ran. The first stands for all earlier time too.
+    touches: Vec<RangeInclusive<Timestamp>>,
+    made: Made,
+}
+
+/// Whether the commands that named a file made it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Made {
+    /// They failed.
+    Unlikely,
+    /// Their result is that of a later step.
+    Perhaps,
+    Surely,
 }
 
 /// What a server said, with its times put on this machine's clock.
 pub struct ServerState {
     pub system: Option<String>,
     pub identity: Option<String>,
+    /// The folder where relative paths start.
+    pub home: Option<String>,
     pub booted: Option<Timestamp>,
     /// `None` if it has no service manager that says.
     pub failed_services: Option<Vec<String>>,
@@ -76,6 +91,8 @@ pub struct CheckResult {
     pub is_cut: bool,
     pub changed: Vec<ChangedFile>,
     pub removed: Vec<Masked>,
+    /// They are not there, and may never have been.
+    pub missing: Vec<Masked>,
     /// This account may not look at them.
     pub unreadable: Vec<Masked>,
 }
@@ -100,12 +117,7 @@ impl Anchor {
             limit: Some(MOST_CHANGES),
             ..Filter::default()
         })?;
-        let mut files = Vec::new();
-        for record in &changes {
-            for path in &record.paths {
-                note_touch(&mut files, record, path);
-            }
-        }
+        let mut files = written_files(&changes, None);
         let is_cut = files.len() > MOST_FILES;
         files.sort_by_key(|file| file.written);
         files.drain(..files.len().saturating_sub(MOST_FILES));
@@ -144,26 +156,38 @@ impl Anchor {
             is_cut: plan.is_cut && !replaced,
             changed: Vec::new(),
             removed: Vec::new(),
+            missing: Vec::new(),
             unreadable: Vec::new(),
         };
         // The files were written on the old machine.
         if replaced {
             return Ok(result);
         }
-        result.checked = plan.files.len();
-        for (file, found) in plan.files.iter().zip(state.files) {
-            let drift = crate::store::now().duration_since(file.written).abs() / DRIFT;
-            let tolerance = LATENCY + state.resolution + drift;
-            match found {
-                FileState::ChangedAt(time) if time.duration_since(file.written) > tolerance => {
+        // Only now is it known which relative and absolute paths name one file.
+        let home = state.home.as_deref();
+        let asked: Vec<String> = plan
+            .files
+            .iter()
+            .map(|file| absolute(&file.path, home))
+            .collect();
+        for file in written_files(&plan.changes, home) {
+            let Some(place) = asked.iter().position(|path| *path == file.path) else {
+                continue;
+            };
+            result.checked += 1;
+            match state.files[place] {
+                FileState::ChangedAt(time) if !file.was_touched_at(time, state.resolution) => {
                     result.changed.push(ChangedFile {
                         path: file.shown.clone(),
                         time,
                         during: plan.command_at(time),
                     });
                 }
-                FileState::Missing if file.must_exist => result.removed.push(file.shown.clone()),
-                FileState::Missing => result.checked -= 1,
+                FileState::Missing => match file.made {
+                    Made::Surely => result.removed.push(file.shown.clone()),
+                    Made::Perhaps => result.missing.push(file.shown.clone()),
+                    Made::Unlikely => result.checked -= 1,
+                },
                 FileState::Unknown => result.unreadable.push(file.shown.clone()),
                 _ => {}
             }
@@ -199,6 +223,17 @@ impl Anchor {
 }
 
 impl WrittenFile {
+    /// A command that fails or does nothing leaves the file's time alone, so it excuses no
+    /// change that was made before it ran.
+    fn was_touched_at(&self, time: Timestamp, resolution: SignedDuration) -> bool {
+        let drift = crate::store::now().duration_since(time).abs() / DRIFT;
+        let tolerance = LATENCY + resolution + drift;
+        self.touches.iter().any(|ran| {
+            ran.start().duration_since(time) <= tolerance
+                && time.duration_since(*ran.end()) <= tolerance
+        })
+    }
+
     fn matches(&self, patterns: &[WildMatch]) -> bool {
         patterns.iter().any(|pattern| pattern.matches(&self.path))
     }
@@ -212,30 +247,80 @@ impl CheckPlan {
     }
 }
 
+/// The files that `changes` wrote and did not remove, by path. With `home`, each path is absolute.
+fn written_files(changes: &[Record], home: Option<&str>) -> Vec<WrittenFile> {
+    let mut files = Vec::new();
+    for record in changes {
+        for path in &record.paths {
+            note_touch(&mut files, record, path, home);
+        }
+    }
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    files
+}
+
+fn absolute(path: &str, home: Option<&str>) -> String {
+    match home {
+        Some(home) if !path.starts_with('/') => format!("{}/{path}", home.trim_end_matches('/')),
+        _ => path.to_owned(),
+    }
+}
+
+/// A shell reports only its last step, but a redirection makes its file whatever comes of it.
+fn made_by(record: &Record, path: &str) -> Made {
+    if record.went_wrong() {
+        return Made::Unlikely;
+    }
+    let text = record.script.as_deref().or(record.command.as_deref());
+    let text = text.unwrap_or_default().trim_end_matches([';', '\n', ' ']);
+    let Some((earlier, last)) = text.rsplit_once([';', '\n', '|']) else {
+        return Made::Surely;
+    };
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let targets = earlier.split('>').skip(1);
+    let mut targets =
+        targets.filter_map(|rest| rest.split([' ', ';', '\n']).find(|word| !word.is_empty()));
+    let is_redirected = targets.any(|target| target.trim_end_matches(['"', '\'']).ends_with(name));
+    // A last step such as `echo FILE` may name a file that an earlier step failed to make.
+    if is_redirected || (last.contains(name) && !earlier.contains(name)) {
+        return Made::Surely;
+    }
+    Made::Perhaps
+}
+
 /// Updates `files` with one path of a record. Records must come oldest first.
-fn note_touch(files: &mut Vec<WrittenFile>, record: &Record, shown: &Masked) {
+fn note_touch(files: &mut Vec<WrittenFile>, record: &Record, shown: &Masked, home: Option<&str>) {
     let Some(path) = remote_path(shown) else {
         return;
     };
+    let path = absolute(&path, home);
     // What is done to a folder or a pattern may be done to the files within it.
     let patterns = [WildMatch::new(&path), WildMatch::new(&format!("{path}/*"))];
     if record.removed.contains(shown) && !record.went_wrong() {
         return files.retain(|file| !file.matches(&patterns));
     }
+    // A record without a length was made after its command, which began at some earlier time.
+    let start = if record.duration_ms.unwrap_or(0) == 0 && !record.went_wrong() {
+        Timestamp::MIN
+    } else {
+        record.time
+    };
     for file in files.iter_mut().filter(|file| file.matches(&patterns)) {
         file.written = file.written.max(record.end_time());
+        file.touches.push(start..=record.end_time());
     }
     if record.removed.contains(shown) || path.contains(['*', '?', '[']) {
         return;
     }
-    let must_exist = !record.went_wrong();
+    let made = made_by(record, &path);
     match files.iter_mut().find(|file| file.path == path) {
-        Some(file) => file.must_exist |= must_exist,
+        Some(file) => file.made = file.made.max(made),
         None => files.push(WrittenFile {
             path,
             shown: shown.clone(),
             written: record.end_time(),
-            must_exist,
+            touches: vec![Timestamp::MIN..=record.end_time()],
+            made,
         }),
     }
     // Each path is compared with every file, so the list is kept short.

@@ -21,6 +21,8 @@ pub(super) struct HostName {
 pub(super) struct Directory {
     /// Those of ssh_config come first, in its order. Forges are left out.
     pub names: Vec<HostName>,
+    /// The places in `names` of those that lead to each address.
+    by_address: HashMap<String, Vec<usize>>,
     config: ConfigHosts,
     /// By alias in lower case, the latest use first.
     uses: HashMap<String, Vec<AliasUse>>,
@@ -49,6 +51,7 @@ impl Directory {
     pub fn new(rules: &[Rule], uses: Vec<AliasUse>) -> Self {
         let mut directory = Self {
             names: Vec::new(),
+            by_address: HashMap::new(),
             config: ConfigHosts::read(),
             uses: HashMap::new(),
         };
@@ -103,8 +106,36 @@ impl Directory {
             others.extend(self.addresses_used(alias).map(|at| HostName::at(alias, at)));
             others.retain(|other| other.address != name.address);
         }
-        self.names.push(name);
-        self.names.extend(others);
+        for name in [name].into_iter().chain(others) {
+            let places = self.by_address.entry(name.address.clone()).or_default();
+            places.push(self.names.len());
+            self.names.push(name);
+        }
+    }
+
+    /// The names that lead to any of `addresses`, in the order of [`Directory::names`].
+    pub fn names_at(&self, addresses: &[impl AsRef<str>]) -> Vec<&HostName> {
+        let mut places: Vec<usize> = Vec::new();
+        for address in addresses {
+            places.extend(self.by_address.get(address.as_ref()).into_iter().flatten());
+        }
+        places.sort_unstable();
+        places.into_iter().map(|at| &self.names[at]).collect()
+    }
+
+    /// Whether ssh_config names `alias` or gives it a real name. An address is no alias.
+    pub fn is_configured(&self, alias: &str) -> bool {
+        let mut aliases = self.config.aliases.iter();
+        !is_numeric(alias)
+            && (self.config.settings(alias).host_name.is_some()
+                || aliases.any(|known| known.eq_ignore_ascii_case(alias)))
+    }
+
+    /// Whether `address` agrees with all that the text sets for `alias`.
+    pub fn allows(&self, alias: &str, address: &str) -> bool {
+        let configured = self.configured_address(alias);
+        let settings = self.config.settings(alias);
+        AddressParts::of(&configured).allows(&AddressParts::of(address), &settings)
     }
 
     /// Where `alias` leads, as far as can be told without asking ssh.
@@ -163,6 +194,16 @@ pub(super) fn is_loopback(name: &str) -> bool {
     name.eq_ignore_ascii_case("localhost") || matches!(name, "127.0.0.1" | "::1")
 }
 
+/// `HOST:PORT` as the trail spells it. Any other text is left as it is.
+pub(super) fn stored_address(typed: &str) -> String {
+    match typed.rsplit_once(':') {
+        Some((host, port)) if is_loopback(host.trim_matches(['[', ']'])) => {
+            format!("localhost:{port}")
+        }
+        _ => typed.to_owned(),
+    }
+}
+
 /// What `ssh::address::of` puts together.
 pub(super) struct AddressParts<'a> {
     pub host: &'a str,
@@ -176,6 +217,10 @@ impl<'a> AddressParts<'a> {
         let (host, port) = place.rsplit_once(':').unwrap_or((place, ""));
         let host = host.trim_matches(['[', ']']);
         Self { host, port, route }
+    }
+
+    pub fn differs_only_in_port(&self, other: &Self) -> bool {
+        self.host == other.host && self.route == other.route && self.port != other.port
     }
 
     /// Whether `used` agrees with this, in each part that `settings` set.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::fold::{self, TrailEntry};
-use super::{Anchor, Machine, Source, summary};
+use super::{Anchor, Machine, Source, directory, summary};
 use crate::context::brief::{Brief, Company};
 use crate::context::{Masked, SessionId};
 use crate::ssh::address;
@@ -85,17 +85,16 @@ impl Anchor {
         let mut overviews = Vec::new();
         for machine in self.known_hosts()? {
             let mut past = self.past_of(&machine, LATEST)?;
-            let brief = self.brief_without_past(&machine, thread)?;
             let last_change = past.sessions.pop().and_then(|mut last| last.records.pop());
             overviews.push(HostOverview {
                 hook: self.has_hook(&machine)?,
+                notes: self.notes_on(&machine)?,
+                concurrent: self.company_at(&machine.addresses, thread)?,
                 host: machine.alias,
                 label: machine.label,
                 aliases: machine.aliases,
                 last_change: last_change.map(ChangeOverview::new),
                 unresolved: past.unresolved.pop().map(ChangeOverview::new),
-                notes: brief.notes,
-                concurrent: brief.company,
             });
         }
         Ok(overviews)
@@ -116,10 +115,11 @@ impl Anchor {
             return Ok(Some(asked));
         }
         let mut known = self.known_hosts()?;
+        let address = directory::stored_address(&alias);
         known.retain(|machine| {
-            machine
-                .names()
-                .any(|name| name.eq_ignore_ascii_case(&alias))
+            let mut names = machine.names();
+            names.any(|name| name.eq_ignore_ascii_case(&alias))
+                || machine.addresses.contains(&address)
         });
         if known.len() == 1 {
             return Ok(known.pop());
@@ -133,6 +133,11 @@ impl Anchor {
     }
 
     pub fn host_story(&self, machine: &Machine) -> Result<HostStory> {
+        let thread = self.named_thread()?;
+        self.store.read(|| self.story_for(machine, &thread))
+    }
+
+    fn story_for(&self, machine: &Machine, thread: &[SessionId]) -> Result<HostStory> {
         let past = self.past_of(machine, STORY)?;
         let mut is_cut = past.sessions.len() == STORY.sessions as usize;
         let mut sessions = Vec::new();
@@ -151,7 +156,7 @@ impl Anchor {
             });
         }
         Ok(HostStory {
-            brief: self.brief(machine, &self.named_thread()?)?,
+            brief: self.brief(machine, thread)?,
             aliases: machine.aliases.clone(),
             hook: self.has_hook(machine)?,
             last_visit: self.last_visit(machine)?,
@@ -163,12 +168,10 @@ impl Anchor {
 
     /// When any session was last on the machine.
     pub(super) fn last_visit(&self, machine: &Machine) -> Result<Option<Timestamp>> {
-        let visit = self
-            .latest_visits(&machine.addresses)?
-            .first()
-            .map(|visit| visit.seen);
-        let change = self.past_of(machine, LATEST)?.sessions.pop();
-        let last = visit.max(change.map(|change| change.time));
+        let mut last = None;
+        for address in &machine.addresses {
+            last = last.max(self.store.last_seen_at(address)?);
+        }
         if last < self.replaced_at(&machine.addresses)? {
             return Ok(None);
         }

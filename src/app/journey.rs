@@ -146,8 +146,9 @@ impl Anchor {
             session: Some(id.clone()),
             ..Filter::default()
         };
+        let hosts = self.shown_hosts()?;
         self.each_entry(&filter, |entry| {
-            work.add(entry.record);
+            work.add(hosts.of(&entry.record), entry.record);
             Ok(())
         })?;
         let values = self.store.values(Scope::Session, id)?;
@@ -163,7 +164,7 @@ impl Anchor {
 }
 
 impl SessionWork {
-    fn add(&mut self, record: Record) {
+    fn add(&mut self, host: Masked, record: Record) {
         if record.guessed {
             self.guessed += 1;
             return;
@@ -176,13 +177,10 @@ impl SessionWork {
         if &*record.tool == "memory" && !record.failed() {
             return self.learned.push(learned_from(&record));
         }
-        let place = self
-            .hosts
-            .iter()
-            .position(|on_host| on_host.host == record.host);
+        let place = self.hosts.iter().position(|on_host| on_host.host == host);
         let place = place.unwrap_or_else(|| {
             self.hosts.push(HostWork {
-                host: record.host.clone(),
+                host,
                 time: record.time,
                 records: 0,
                 failed: 0,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use wildmatch::WildMatch;
 
 use super::fold::{self, Folder, TrailEntry};
-use super::{Anchor, Machine};
+use super::{Anchor, Machine, directory};
 use crate::context::SessionId;
 use crate::store::prune::{Removal, Selection};
 use crate::store::search::{Hit, Query};
@@ -166,13 +166,8 @@ impl Anchor {
         if !on_path.is_empty() {
             return Ok(None);
         }
-        let changes = self.store.records(&Filter {
-            changes: true,
-            limit: Some(SUGGESTED_FROM),
-            ..Filter::default()
-        })?;
         let mut known = Vec::new();
-        for path in changes.iter().flat_map(|record| &record.paths) {
+        for path in self.store.latest_paths(SUGGESTED_FROM)? {
             known.push(path.to_string());
             known.extend(path.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
         }
@@ -204,6 +199,7 @@ impl Anchor {
                 addresses.extend(machine.addresses);
             }
         }
+        let address = directory::stored_address(typed);
         // An alias finds all that was done under it, wherever it led at the time.
         for found in self.directory()?.recorded_names() {
             let alias = [found.alias.as_str()];
@@ -212,8 +208,8 @@ impl Anchor {
             {
                 names.push(found.alias.clone());
             }
-            if found.address.as_deref() == Some(typed) {
-                addresses.push(typed.to_owned());
+            if found.address.as_ref() == Some(&address) {
+                addresses.push(address.clone());
             }
         }
         let is_known = !names.is_empty() || !addresses.is_empty();
@@ -263,10 +259,13 @@ impl HostPatterns {
             .split([',', ' '])
             .filter(|pattern| !pattern.is_empty())
         {
-            match pattern.strip_prefix('!') {
-                Some(pattern) => excluded.push(WildMatch::new_case_insensitive(pattern)),
-                None => included.push(WildMatch::new_case_insensitive(pattern)),
-            }
+            let (list, pattern) = match pattern.strip_prefix('!') {
+                Some(pattern) => (&mut excluded, pattern),
+                None => (&mut included, pattern),
+            };
+            list.push(WildMatch::new_case_insensitive(&directory::stored_address(
+                pattern,
+            )));
         }
         if included.is_empty() && !excluded.is_empty() {
             included.push(WildMatch::new("*"));

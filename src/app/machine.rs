@@ -3,16 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
 
 use super::Anchor;
 use super::directory::{self, AddressParts, Directory, HostName};
 use crate::context::policy::Rule;
 use crate::context::{Masked, limit};
 use crate::ssh::resolve::Resolved;
-
-/// For how long after an alias is first used at a new address its move is still told.
-const MOVE_IS_NEWS: SignedDuration = SignedDuration::from_hours(7 * 24);
+use crate::store::Record;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -29,14 +26,11 @@ pub struct Machine {
     pub label: Option<Masked>,
     /// Every `[[host]]` rule that matches it under any name, in the order of the settings.
     pub rules: Vec<Rule>,
-    /// When `alias` last led to another machine, if it has moved lately.
-    pub moved: Option<Timestamp>,
 }
 
 impl Machine {
     fn new(directory: &Directory, rules: &[Rule], name: HostName, addresses: Vec<String>) -> Self {
-        let others = directory.names.iter();
-        let others = others.filter(|other| addresses.contains(&other.address));
+        let others = directory.names_at(&addresses);
         let names: Vec<&HostName> = [&name].into_iter().chain(others).collect();
         let (mut aliases, mut host_names) = (Vec::new(), Vec::new());
         for name in &names {
@@ -62,7 +56,6 @@ impl Machine {
             .chain(&rules)
             .find_map(|rule| rule.label.as_deref());
         Self {
-            moved: last_use_elsewhere(directory, &name.alias, &addresses),
             key: addresses.iter().min().cloned().unwrap_or_default(),
             label: label.and_then(|label| Masked::non_empty(label, limit::LABEL)),
             alias: name.alias,
@@ -82,7 +75,34 @@ impl Machine {
     }
 }
 
+/// Gives the alias for a host that was typed by its address or its real name.
+pub struct ShownHosts<'a>(&'a Directory);
+
+impl ShownHosts<'_> {
+    pub fn of(&self, record: &Record) -> Masked {
+        let Some(address) = &record.address else {
+            return record.host.clone();
+        };
+        let is_address = directory::is_numeric(&record.host)
+            || AddressParts::of(address)
+                .host
+                .eq_ignore_ascii_case(&record.host);
+        if !is_address || self.0.is_configured(&record.host) {
+            return record.host.clone();
+        }
+        let mut names = self.0.names_at(&[address]).into_iter();
+        match names.find(|name| !directory::is_numeric(&name.alias)) {
+            Some(name) => Masked::new(&name.alias),
+            None => record.host.clone(),
+        }
+    }
+}
+
 impl Anchor {
+    pub fn shown_hosts(&self) -> Result<ShownHosts<'_>> {
+        Ok(ShownHosts(self.directory()?))
+    }
+
     /// Every remote machine that ssh_config, the store or the settings know, by alias.
     pub fn known_hosts(&self) -> Result<Vec<Machine>> {
         let directory = self.directory()?;
@@ -134,10 +154,7 @@ impl Anchor {
     /// The name to show for `address`: an alias that leads there, or else one that used to.
     pub fn alias_of(&self, address: &str) -> Result<String> {
         let directory = self.directory()?;
-        let names = directory
-            .names
-            .iter()
-            .filter(|name| name.address == address);
+        let names = directory.names_at(&[address]).into_iter();
         if let Some(name) = names.min_by_key(|name| directory::is_numeric(&name.alias)) {
             return Ok(name.alias.clone());
         }
@@ -171,33 +188,4 @@ fn add_once(names: &mut Vec<String>, name: &str) {
     if !names.iter().any(|known| known.eq_ignore_ascii_case(name)) {
         names.push(name.to_owned());
     }
-}
-
-fn last_use_elsewhere(
-    directory: &Directory,
-    alias: &str,
-    addresses: &[String],
-) -> Option<Timestamp> {
-    if directory::is_numeric(alias) {
-        return None;
-    }
-    let (mut here, mut elsewhere) = (None, None);
-    for found in directory.uses(alias) {
-        match &found.address {
-            Some(address) if addresses.contains(address) => here = here.or(Some(found)),
-            Some(_) => elsewhere = elsewhere.or(Some(found.last_seen)),
-            None => {}
-        }
-    }
-    let elsewhere = elsewhere?;
-    let Some(here) = here else {
-        return Some(elsewhere);
-    };
-    let is_first_use_since = elsewhere > here.last_seen;
-    let is_new_here = elsewhere <= here.first_seen
-        && here.last_seen.duration_since(here.first_seen) < MOVE_IS_NEWS;
-    if is_first_use_since || is_new_here {
-        return Some(elsewhere);
-    }
-    None
 }

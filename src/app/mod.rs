@@ -22,6 +22,7 @@ mod listing;
 mod local_state;
 mod machine;
 mod memory;
+mod moves;
 mod outcome;
 mod places;
 mod plan;

@@ -163,6 +163,7 @@ impl<'a> Reached<'a> {
             routed.rules.extend(machine.rules);
             machine = routed;
         }
+        anchor.note_typed_address(&destination.line, host, &machine.addresses[0]);
         // Options may lead elsewhere, but the rules and the label of the typed name still count.
         if !directory::is_loopback(host) {
             let typed = anchor.machine(host, None)?;

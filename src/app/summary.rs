@@ -126,7 +126,10 @@ pub fn action(record: &Record) -> String {
 pub fn describe(record: &Record, longest: usize) -> String {
     let action = text::line(&action(record), usize::MAX);
     let mut line = text::cut(&action, longest);
-    if !record.effects.is_empty() && (hides_effects(record) || line != action) {
+    // A transfer is recorded without its options, and `--delete` adds an effect.
+    let may_delete = record.kind == Some(command::Kind::Destroy)
+        || (&*record.tool == "rsync" && record.effects.len() > 1);
+    if !record.effects.is_empty() && (may_delete || hides_effects(record) || line != action) {
         let effects: Vec<&str> = record.effects.iter().map(|effect| &**effect).collect();
         line += &format!(" → {}", text::line(&effects.join("; "), longest));
     }

@@ -196,7 +196,10 @@ fn print_check(result: &CheckResult) -> Result<()> {
     } else {
         String::new()
     };
-    let differing = result.changed.len() + result.removed.len() + result.unreadable.len();
+    let differing = result.changed.len()
+        + result.removed.len()
+        + result.missing.len()
+        + result.unreadable.len();
     let files = counted(result.checked, "file");
     say_indented(
         2,
@@ -214,6 +217,12 @@ fn print_check(result: &CheckResult) -> Result<()> {
     }
     for path in &result.removed {
         say_indented(4, &format!("removed: {path}"))?;
+    }
+    for path in &result.missing {
+        say_indented(
+            4,
+            &format!("missing: {path} (it may never have been written)"),
+        )?;
     }
     for path in &result.unreadable {
         say_indented(4, &format!("not readable by this account: {path}"))?;

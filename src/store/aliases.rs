@@ -59,6 +59,16 @@ impl Store {
         Ok(())
     }
 
+    /// Whether any of these uses reached a server. ssh exits with 255 when it does not.
+    pub fn has_connected(&self, found: &AliasUse) -> Result<bool> {
+        let query = "SELECT 1 FROM anchor_records INDEXED BY anchor_records_by_host
+                     WHERE host = ?1 COLLATE NOCASE AND address = ?2 AND time <= ?3
+                         AND (status IN ('ok', 'detached') OR exit != 255) AND time >= ?4
+                     ORDER BY time DESC LIMIT 1";
+        let [first, last] = [found.first_seen, found.last_seen].map(Timestamp::as_microsecond);
+        Ok(self.number(query, params![found.alias, found.address, last, first])? == 1)
+    }
+
     /// The addresses that may share their machine with another.
     pub fn linked_addresses(&self) -> Result<Vec<String>> {
         let query = "WITH ids (address, id) AS (

@@ -9,7 +9,7 @@ use rusqlite::params;
 
 use super::records::{self, STORED};
 use super::{Record, Store, time};
-use crate::context::SessionId;
+use crate::context::{Masked, SessionId};
 
 /// While the backfill is under way, so many of a session's records are analysed on reading.
 const PENDING_RECORDS: u32 = 30;
@@ -69,6 +69,15 @@ impl Store {
             sessions: by_session(changes, limits),
             unresolved,
         })
+    }
+
+    /// The paths of the latest `changes` changes on any host, each once.
+    pub fn latest_paths(&self, changes: u32) -> Result<Vec<Masked>> {
+        let query = "SELECT DISTINCT path.value
+                     FROM (SELECT id FROM anchor_changes ORDER BY time DESC LIMIT ?1) AS latest
+                     CROSS JOIN anchor_details ON record = latest.id
+                     CROSS JOIN json_each(details, '$.paths') AS path";
+        self.rows(query, [changes], |row| row.get(0))
     }
 
     fn latest_changes(

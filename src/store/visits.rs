@@ -83,6 +83,15 @@ impl Store {
         })
     }
 
+    /// When anyone was last at `address`.
+    pub fn last_seen_at(&self, address: &str) -> Result<Option<Timestamp>> {
+        let query = "SELECT max(time) FROM (
+                 SELECT max(seen_at) AS time FROM anchor_visits WHERE address = ?1
+                 UNION ALL SELECT max(time) FROM anchor_last_changes WHERE address = ?1)";
+        let last = self.row(query, [address], |row| row.get::<_, Option<i64>>(0))?;
+        Ok(last.flatten().map(time))
+    }
+
     /// The connections to any of `addresses` that are open now.
     pub fn connections(&self, addresses: &[String]) -> Result<Vec<Record>> {
         let mut open = self.running()?;

@@ -76,6 +76,9 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         warning.about_store(&error, &settings.store);
         (None, HostState::without_store(&settings, &caller, &target))
     });
+    if let Some(anchor) = &anchor {
+        anchor.note_typed_address(&resolved.line, target.alias, &address);
+    }
     if state.settings_error.is_some() {
         host.decision
             .cap(Level::None, "the settings cannot be read");

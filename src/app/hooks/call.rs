@@ -188,7 +188,7 @@ impl Hook<'_> {
         };
         // A look that exits 1 has most often just found nothing, unless a change then cured it.
         let is_own_retry = earlier.failure.session == record.session && earlier.passed.is_none();
-        if is_own_retry || (is_failed_look && earlier.fix.is_none()) {
+        if is_own_retry || (is_failed_look && earlier.changes.is_empty()) {
             return Ok(());
         }
         if !self.model.tell(
@@ -197,10 +197,12 @@ impl Hook<'_> {
         ) {
             return Ok(());
         }
-        let since = match (&earlier.fix, earlier.passed) {
-            (Some(fix), _) => format!("It passed after this change: {}", describe_change(fix)),
-            (None, Some(_)) => "It passed later, with no change on record in between".to_owned(),
-            (None, None) => "It has not passed since".to_owned(),
+        let changes: Vec<String> = earlier.changes.iter().map(describe_change).collect();
+        let since = match &changes[..] {
+            [] if earlier.passed.is_none() => "It has not passed since".to_owned(),
+            [] => "It passed later, with no change on record in between".to_owned(),
+            [only] => format!("It passed after this change: {only}"),
+            _ => format!("It passed after these changes: {}", changes.join(", then ")),
         };
         self.context.push(format!(
             "hermes-ssh: `{}` also failed on {} on {} ({}). {since}.\n",
@@ -217,12 +219,12 @@ fn describe_change(record: &Record) -> String {
     let effects: Vec<&str> = record.effects.iter().map(|effect| &**effect).collect();
     let command = record.command.as_deref().unwrap_or_default();
     if effects.is_empty() {
-        return text::line(command, 200);
+        return text::line(command, 120);
     }
     format!(
         "{} (`{}`)",
-        text::line(&effects.join("; "), 150),
-        text::line(command, 150)
+        text::line(&effects.join("; "), 100),
+        text::line(command, 80)
     )
 }
 

@@ -51,10 +51,11 @@ impl Log {
         } else {
             let is_terminal = output::terminal_width().is_some();
             let heading = ["TIME", "SESSION", "HOST", "RESULT", "TASK", "COMMAND"];
+            let hosts = anchor.shown_hosts()?;
             let mut table = TableWriter::new(heading);
             anchor.each_entry(&filter, |entry| {
                 count += 1;
-                table.add(row(&entry.record, is_terminal))
+                table.add(row(&entry.record, &hosts.of(&entry.record), is_terminal))
             })?;
             table.finish()?;
             if self.limit.is_none() && count == PAGE {
@@ -92,7 +93,7 @@ fn list_guard_events(events: Vec<GuardEvent>, json: bool) -> Result<()> {
     )
 }
 
-fn row(record: &Record, is_terminal: bool) -> [String; 6] {
+fn row(record: &Record, host: &str, is_terminal: bool) -> [String; 6] {
     let (task, command) = if is_terminal {
         (TASK, COMMAND)
     } else {
@@ -102,7 +103,7 @@ fn row(record: &Record, is_terminal: bool) -> [String; 6] {
     [
         output::local_time(record.time),
         format!("{}{guess}", record.session),
-        record.host.to_string(),
+        host.to_owned(),
         record.result(),
         text::line(record.task.as_deref().unwrap_or_default(), task),
         summary::describe(record, command),

@@ -32,6 +32,7 @@ fn read_state(report: &Report, now: Timestamp, files: usize) -> Result<ServerSta
     let mut state = ServerState {
         system: report.get("system").and_then(system::describe),
         identity: identity(report),
+        home: report.get("home").map(str::to_owned),
         booted: match report.get("uptime").and_then(seconds) {
             Some(uptime) => now.checked_sub(uptime).ok(),
             None => report

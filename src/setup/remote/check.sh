@@ -46,6 +46,7 @@ main() {
     export LC_ALL
     cd 2>/dev/null || :
     say system "$(system_report)"
+    say home "$PWD"
     say_identity
     failed_services
     each_file file_state

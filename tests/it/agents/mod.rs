@@ -9,6 +9,7 @@ mod hook;
 mod long_session;
 mod model;
 mod real_guard;
+mod recall;
 mod records;
 mod sandboxes;
 mod setup;

@@ -20,6 +20,7 @@ macro_rules! on_each_backend {
 
 mod changes;
 mod check;
+mod drift;
 mod filters;
 mod host;
 mod hosts;
@@ -28,6 +29,7 @@ mod listings;
 mod postgres;
 mod scrub;
 mod search;
+mod typed;
 mod upgrade;
 
 use std::ops::Deref;

@@ -71,6 +71,9 @@ pub struct Remote {
     pub command: Option<String>,
     /// `command` is exactly what ssh gets.
     pub command_is_exact: bool,
+    /// A secret's variable, or the body of a file, expands into the command or its script.
+    #[allow(dead_code)]
+    pub expands_secret: bool,
     pub script: Option<Script>,
     pub work: Work,
     pub local_expansions: Vec<LocalExpansion>,
@@ -141,6 +144,8 @@ pub enum ExpansionMistake {
     AssignedRemotely,
     /// A path to destroy starts with it, and the command does not set it.
     StartsDestroyedPath,
+    /// The same for the last name of such a path.
+    EndsDestroyedPath,
 }
 
 /// All that a command does on one host.

@@ -1,10 +1,14 @@
 //! Takes the bodies of files, and scripts, out of a command.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+use brush_parser::Token;
 
 use super::analysis::Script;
 use super::expand::leading_name;
+use super::lexer::{lex, starts_command};
 use super::parse::LONGEST;
 use super::stream::Stream;
 use super::text::Text;
@@ -57,7 +61,7 @@ fn is_within(ranges: &[Range<usize>], at: usize) -> bool {
 }
 
 /// Puts one `…` for each run of characters whose offsets `goes` names.
-fn leave_out(text: &str, goes: impl Fn(usize) -> bool) -> String {
+pub fn leave_out(text: &str, goes: impl Fn(usize) -> bool) -> String {
     let mut kept = String::new();
     let mut is_leaving_out = false;
     for (at, character) in text.char_indices() {
@@ -83,7 +87,7 @@ impl Walker {
         if script != text.as_str() {
             return;
         }
-        let own = text.documents();
+        let own = code_documents(text);
         let mut bodies = Vec::new();
         for (id, document) in self.documents.iter().enumerate() {
             if document.is_body && !own.contains(&(id as u16)) {
@@ -115,6 +119,33 @@ impl Walker {
             }
         }
     }
+}
+
+/// The here-documents that are commands of `script`, sorted. The others are data in its words.
+pub fn code_documents(script: &Text) -> Vec<u16> {
+    if script.documents().is_empty() {
+        return Vec::new();
+    }
+    let mut is_code = BTreeMap::new();
+    if let Some(id) = script.document_at(0) {
+        is_code.insert(id, true);
+    }
+    let tokens = lex(script).unwrap_or_default().tokens;
+    let mut previous = None;
+    for token in &tokens {
+        let span = token.location();
+        let is_command = matches!(token, Token::Operator(..)) || starts_command(previous);
+        for at in span.start.index..span.end.index {
+            if let Some(id) = script.document_at(at) {
+                is_code
+                    .entry(id)
+                    .or_insert(is_command && at == span.start.index);
+            }
+        }
+        previous = Some(token);
+    }
+    is_code.retain(|_, is_code| *is_code);
+    is_code.into_keys().collect()
 }
 
 /// The parts of `script` that were typed within `bodies`, with what variables put into them.

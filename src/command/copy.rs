@@ -3,9 +3,11 @@
 use super::analysis::{Direction, Kind, Reach, Script, Transfer};
 use super::args::{Args, is_listed};
 use super::effect::Effect;
+use super::lexer;
 use super::paths::{self, base_name, destroy_if};
 use super::remote::{command_line, ssh_options};
 use super::ssh_args::CommandLine;
+use super::ssh_variables::holds_options;
 use super::stream::{Content, Stream};
 use super::text::Text;
 use super::walker::Walker;
@@ -18,20 +20,20 @@ const RSYNC_VALUES: &str = "-e -f -B -T -M --rsh --exclude --include --exclude-f
     --compare-dest --password-file --max-delete --info";
 
 /// A file on this machine or another.
-struct Location {
+pub struct Location {
     /// As ssh would be given it.
-    destination: Option<String>,
-    path: String,
+    pub destination: Option<String>,
+    pub path: String,
 }
 
 impl Location {
-    fn of(word: &str) -> Self {
+    pub fn of(word: &str) -> Self {
         if let Some(uri) = word.strip_prefix("scp://").or(word.strip_prefix("sftp://")) {
             let (authority, path) = uri.split_once('/').unwrap_or((uri, ""));
             return Self::remote(format!("ssh://{authority}"), path);
         }
         let bracketed = word.split_once("]:").filter(|(host, _)| host.contains('['));
-        match bracketed.or(word.split_once(':')) {
+        match bracketed.or(split_at_colon(word)) {
             // `host::module` and `rsync://` do not use ssh.
             Some((host, path))
                 if !host.is_empty()
@@ -56,6 +58,28 @@ impl Location {
     }
 }
 
+/// Splits at the first colon outside an expansion such as `${FILE:-a}`.
+fn split_at_colon(word: &str) -> Option<(&str, &str)> {
+    let mut at = 0;
+    loop {
+        at = match word.as_bytes().get(at)? {
+            b':' => return Some((&word[..at], &word[at + 1..])),
+            b'$' => lexer::skip(word, at)?,
+            _ => at + 1,
+        };
+    }
+}
+
+/// The operands without the variables that hold options, if `needed` of them remain.
+fn operands<'a>(args: &Args<'a>, needed: usize) -> Vec<&'a Text> {
+    let mut operands = args.operands();
+    operands.retain(|word| !holds_options(word));
+    if operands.len() < needed {
+        return args.operands();
+    }
+    operands
+}
+
 /// The host in the arguments of a copy that could not be parsed.
 pub fn likely_destination(args: &[Text]) -> Option<CommandLine> {
     let destination = args
@@ -65,7 +89,7 @@ pub fn likely_destination(args: &[Text]) -> Option<CommandLine> {
     Some(line_to(&[], &destination))
 }
 
-fn line_to(options: &[Text], destination: &str) -> CommandLine {
+pub fn line_to(options: &[Text], destination: &str) -> CommandLine {
     command_line(&[options, &[Text::new("--"), Text::new(destination)]].concat())
 }
 
@@ -82,7 +106,11 @@ fn passed_options(args: &Args) -> Vec<Text> {
     options
 }
 
-fn transfer(direction: Direction, remote_paths: Vec<String>, local_paths: Vec<String>) -> Reach {
+pub fn transfer(
+    direction: Direction,
+    remote_paths: Vec<String>,
+    local_paths: Vec<String>,
+) -> Reach {
     Reach::Transfer(Transfer {
         direction,
         remote_paths,
@@ -107,11 +135,8 @@ impl Walker {
         } else {
             passed_options(&args)
         };
-        let mut sources: Vec<Location> = args
-            .operands()
-            .iter()
-            .map(|word| Location::of(word))
-            .collect();
+        let operands = operands(&args, 2);
+        let mut sources: Vec<Location> = operands.iter().map(|word| Location::of(word)).collect();
         let only_lists = is_rsync && (sources.len() == 1 || args.has("-n --dry-run --list-only"));
         let target = if sources.len() == 1 {
             Location::of(".")
@@ -151,13 +176,24 @@ impl Walker {
         if let Some(destination) = &target.destination {
             let local_paths = sources.iter().map(|source| source.path.clone()).collect();
             let reach = transfer(Direction::Upload, vec![target.path.clone()], local_paths);
+            let unset = self.unset_variables(operands.last()?);
+            let files: Vec<_> = sources
+                .iter()
+                .take(32)
+                .map(|source| self.file_to_copy(&source.path))
+                .collect();
             self.on_host(
                 program,
                 line_to(&options, destination),
                 reach,
-                |walker, _| {
-                    if !only_lists {
-                        walker.received("uploaded", &target.path, &sources, deletes);
+                |walker, index| {
+                    if only_lists {
+                        return Stream::default();
+                    }
+                    walker.received("uploaded", &target.path, &sources, deletes);
+                    walker.find_mistakes(index, unset, walker.assigned.len());
+                    for (source, file) in sources.iter().zip(files) {
+                        walker.remember_copy(&source.path, &target.path, file);
                     }
                     Stream::default()
                 },
@@ -205,7 +241,8 @@ impl Walker {
 
     pub fn sftp(&mut self, words: &[Text], input: &Stream) -> Option<Stream> {
         let args = Args::new(words, SFTP_VALUES);
-        let typed = args.operand(0)?;
+        let operands = operands(&args, 1);
+        let typed = *operands.first()?;
         let location = Location::of(typed);
         let line = line_to(
             &passed_options(&args),
@@ -236,7 +273,8 @@ impl Walker {
                 Content::Nothing if location.destination.is_some() => {
                     found.remote_paths.push(location.path.clone());
                     downloads.push(
-                        args.operand(1)
+                        operands
+                            .get(1)
                             .map_or(base_name(&location.path), |path| path)
                             .to_owned(),
                     );

@@ -228,6 +228,10 @@ impl Walker {
             return Some(vec![argument.clone()]);
         }
         let values = self.shell.variables.get(name)?.as_ref()?;
+        // Away from its name, masking would not know the value for a secret.
+        if self.is_secret(name) {
+            return None;
+        }
         match subscript {
             "@" | "*" => Some(values.to_vec()),
             "" => Some(vec![values.first()?.clone()]),

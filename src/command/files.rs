@@ -45,6 +45,7 @@ impl Walker {
                     Writing::Replace
                 },
             );
+            self.remember_file(file, input, args.has("-a --append"));
         }
         input.clone()
     }
@@ -64,6 +65,7 @@ impl Walker {
                     Writing::Replace
                 },
             );
+            self.remember_file(&file, input, false);
         }
     }
 
@@ -129,6 +131,11 @@ impl Walker {
                     target.trim_end_matches('/'),
                     base_name(source)
                 ));
+            }
+            if paths::is_stream(source) {
+                self.remember_file(&file, input, false);
+            } else {
+                self.remember_copy(source, target, self.file_to_copy(source));
             }
             let (from, to) = (self.path(source), self.path(&file));
             match name {

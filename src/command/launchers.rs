@@ -55,13 +55,14 @@ impl Walker {
                 walker.shell.arguments = rest.get(1..).map(Rc::from);
                 walker.shell_text(text, input)
             }),
-            Some((file, _)) if !args.has("-s") && !is_listed("- /dev/stdin", file) => {
+            Some((file, rest)) if !args.has("-s") && !is_listed("- /dev/stdin", file) => {
                 self.count_command();
                 self.ran(if file.starts_with("/dev/fd/") {
                     "a script"
                 } else {
                     file
                 });
+                self.run_written("sh", file, rest);
                 input.filtered()
             }
             _ => self.subshell(|walker| {
@@ -73,7 +74,7 @@ impl Walker {
 
     /// Follows text that a new shell is given as its command.
     pub fn shell_text(&mut self, text: &Text, input: &Stream) -> Stream {
-        if is_substitution(text) {
+        if is_expansion(text) {
             self.note_script(&Stream::unknown(), true);
             self.count_command();
             self.ran("a script");
@@ -100,7 +101,12 @@ impl Walker {
         // A here-document that was filtered on its way may hold the bodies of files.
         self.ends_in_file(input);
         match &input.content {
-            Content::File(file) => self.ran(file),
+            Content::File(file) if input.is_sent => self.ran(file),
+            Content::File(file) => {
+                self.ran(file);
+                let is_shell = name == "shell" || is_listed(SHELLS, name);
+                self.run_written(if is_shell { "sh" } else { name }, file, &[]);
+            }
             Content::Nothing => self.ran(name),
             _ => self.ran(&format!("a {name} script")),
         }
@@ -112,7 +118,7 @@ impl Walker {
             return;
         };
         let script = match &input.content {
-            Content::Text(text) if is_substitution(text) => Script::Unreadable,
+            Content::Text(text) if is_expansion(text) => Script::Unreadable,
             Content::Text(text) if input.is_sent || !input.documents.is_empty() => {
                 Script::Text(text.to_string())
             }
@@ -129,6 +135,7 @@ impl Walker {
             Some(file) if !matches_any(SETTINGS, file) => {
                 self.count_command();
                 self.ran(file);
+                self.run_written("sh", file, &args[1..]);
             }
             _ => {}
         }
@@ -213,9 +220,8 @@ impl Walker {
     }
 }
 
-/// Whether all of the text is the output of another command, as in `sh -c "$(curl …)"`.
-fn is_substitution(text: &Text) -> bool {
+/// Whether all of the text is known only by running, as in `sh -c "$(curl …)"` or `"$CMD"`.
+pub fn is_expansion(text: &Text) -> bool {
     let length = text.trim_end().len();
-    (text.starts_with("$(") || text.starts_with('`'))
-        && (0..length).all(|at| text.is_unknown_at(at))
+    text.starts_with(['$', '`']) && (0..length).all(|at| text.is_unknown_at(at))
 }

@@ -16,8 +16,10 @@ mod expand;
 mod files;
 mod filters;
 mod find;
+mod git;
 mod launchers;
 mod lexer;
+mod local_expansions;
 mod parse;
 mod paths;
 mod redirect;
@@ -26,6 +28,7 @@ mod rules;
 mod run;
 mod sql;
 pub mod ssh_args;
+mod ssh_variables;
 mod stream;
 mod syntax;
 #[cfg(test)]
@@ -33,6 +36,7 @@ mod tests;
 mod text;
 mod transfer;
 mod walker;
+mod written;
 
 pub use analysis::{
     Analysis, Destination, Direction, ExpansionMistake, Kind, LocalExpansion, Reach, Remote,

@@ -58,6 +58,7 @@ impl Walker {
         if is_stream(path) {
             return;
         }
+        self.alter_file(path);
         let path = self.path(path);
         let is_lost = match writing {
             Writing::Append => false,

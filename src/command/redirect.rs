@@ -245,9 +245,9 @@ impl Walker {
         }
         if document.requires_expansion {
             text = self.expand_document(&text);
-            // A here-document that a variable brings into this one is no longer followed.
-            self.ends_in_file(&Stream::of(Content::Text(text.clone())));
         }
+        // A here-document that a variable brings into this one is no longer followed.
+        self.ends_in_file(&Stream::of(Content::Text(text.clone())));
         text.in_document(id)
     }
 
@@ -274,6 +274,7 @@ impl Walker {
             };
             self.write(&file.path, writing);
             if file.is_stdout {
+                self.remember_file(&file.path, &output, file.appends);
                 if !paths::is_stream(&file.path) {
                     self.ends_in_file(&output);
                 }

@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 
-use super::analysis::{Destination, ExpansionMistake, Kind, LocalExpansion, Reach, Remote, Work};
+use super::analysis::{Destination, Reach, Remote, Work};
 use super::args::{Args, is_listed};
 use super::effect::Effect;
-use super::expand::leading_name;
 use super::paths::base_name;
 use super::ssh_args::CommandLine;
+use super::ssh_variables::{named_program, readings, without_variables};
 use super::stream::Stream;
 use super::text::Text;
 use super::walker::{Shell, Walker};
@@ -23,8 +23,14 @@ impl Walker {
         args: &[Text],
         input: &Stream,
     ) -> Option<Stream> {
-        let name = base_name(program);
+        let named = named_program(program, args);
+        let name = named.unwrap_or(base_name(program));
         match name {
+            // The variable may also hold options, and the host.
+            "ssh" if named.is_some() => {
+                let args = [std::slice::from_ref(program), args].concat();
+                Some(self.ssh(name, &args, false, input))
+            }
             "ssh" | "hermes-ssh" => {
                 let by_path = program.as_str() == "ssh" || name == "hermes-ssh";
                 Some(self.ssh(name, args, by_path, input))
@@ -32,6 +38,7 @@ impl Walker {
             "autossh" => Some(self.ssh(name, &without_monitor(args), false, input)),
             "mosh" => Some(self.mosh(args, input)),
             "scp" | "rsync" => self.copy(name, args),
+            "git" => self.git(args),
             "sftp" => self.sftp(args, input),
             "ssh-copy-id" => self.copy_id(args),
             "docker" | "docker-compose" | "podman" => self.remote_docker(name, args, input),
@@ -61,6 +68,7 @@ impl Walker {
             as_other_user: self.shell.as_other_user,
             command: None,
             command_is_exact: false,
+            expands_secret: false,
             script: None,
             work: Work::default(),
             local_expansions: Vec::new(),
@@ -89,6 +97,16 @@ impl Walker {
     }
 
     fn ssh(&mut self, program: &str, args: &[Text], by_path: bool, input: &Stream) -> Stream {
+        let mut output = Stream::default();
+        for args in readings(args) {
+            output.append(self.ssh_call(program, &args, by_path, input));
+        }
+        output
+    }
+
+    fn ssh_call(&mut self, program: &str, args: &[Text], by_path: bool, input: &Stream) -> Stream {
+        let written = self.written_input(input);
+        let input = written.as_ref().unwrap_or(input);
         let line = command_line(args);
         let only_asks = b"GOQV".iter().any(|flag| line.has(*flag));
         if only_asks || line.destination.is_none() {
@@ -127,6 +145,8 @@ impl Walker {
                 .map(|text| self.unset_variables(text))
                 .unwrap_or_default(),
         );
+        let command_has_secret = self.expands_secret(&command);
+        let input_has_secret = sent.text().is_some_and(|text| self.expands_secret(text));
         let output = self.on_host(program, line, reach, |walker, index| {
             let remote = &mut walker.analysis.remotes[index];
             remote.by_path = by_path;
@@ -142,51 +162,18 @@ impl Walker {
                 walker.shell_text(&command, &sent)
             };
             walker.find_mistakes(index, unset, first_assigned);
+            let remote = &mut walker.analysis.remotes[index];
+            remote.expands_secret =
+                command_has_secret || input_has_secret && remote.script.is_some();
+            walker.drop_bodies_from_command(index, &command);
+            if written.is_some() {
+                walker.forget_text(index, index + 1);
+            }
             output
         });
         Stream {
             is_sent: false,
             ..output.filtered()
-        }
-    }
-
-    /// The variables that expanded in `text`, though the command does not set them.
-    fn unset_variables(&self, text: &Text) -> Vec<String> {
-        let mut names: Vec<String> = Vec::new();
-        for (at, _) in text.match_indices('$') {
-            let name = leading_name(text[at + 1..].trim_start_matches('{'));
-            let is_new = names.len() < 64 && !names.iter().any(|known| known == name);
-            if text.is_unknown_at(at)
-                && !name.is_empty()
-                && is_new
-                && !self.shell.variables.contains_key(name)
-            {
-                names.push(name.to_owned());
-            }
-        }
-        names
-    }
-
-    fn find_mistakes(&mut self, index: usize, unset: Vec<String>, first_assigned: usize) {
-        let remote = &mut self.analysis.remotes[index];
-        for variable in unset {
-            let effects = remote.work.effects.iter();
-            let destroys = effects.filter(|effect| effect.kind == Kind::Destroy);
-            let starts_path = destroys.flat_map(|effect| &effect.paths).any(|touched| {
-                touched.path.starts_with('$')
-                    && leading_name(touched.path.trim_start_matches(['$', '{'])) == variable
-            });
-            let mistake = if self.assigned[first_assigned..].contains(&variable) {
-                ExpansionMistake::AssignedRemotely
-            } else if starts_path {
-                ExpansionMistake::StartsDestroyedPath
-            } else {
-                continue;
-            };
-            let found = LocalExpansion { variable, mistake };
-            if !remote.local_expansions.contains(&found) {
-                remote.local_expansions.push(found);
-            }
         }
     }
 
@@ -305,7 +292,7 @@ pub fn ssh_options(command: Option<&Text>) -> Vec<Text> {
         .iter()
         .skip_while(|word| !base_name(word).ends_with("ssh"))
         .skip(1);
-    options.map(|word| Text::new(word)).collect()
+    without_variables(options.map(|word| Text::new(word)).collect())
 }
 
 /// autossh's arguments without its own `-M PORT`.
@@ -355,6 +342,6 @@ fn first_value(line: &CommandLine, letter: u8) -> Option<String> {
 }
 
 fn is_literal(name: &str) -> bool {
-    let is_special = |c: char| "$`{*?".contains(c) || c.is_whitespace() || c.is_control();
+    let is_special = |c: char| "$`{})*?".contains(c) || c.is_whitespace() || c.is_control();
     !name.is_empty() && name.len() <= 255 && !name.starts_with('-') && !name.contains(is_special)
 }

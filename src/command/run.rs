@@ -1,8 +1,10 @@
 //! Decides who judges a simple command: the shell's builtins, code of its own, or the rules.
 
+use super::analysis::Script;
 use super::args::{Args, is_listed, matches_any};
 use super::braces;
 use super::expand::{backslashes, leading_name};
+use super::launchers::is_expansion;
 use super::paths::base_name;
 use super::stream::{Content, Stream};
 use super::text::Text;
@@ -49,6 +51,10 @@ impl Walker {
         let is_own_script = program.contains('/')
             && !matches_any(PROGRAM_FOLDERS, program)
             && !matches_any(KNOWN_ANYWHERE, program);
+        if program.contains('/') {
+            self.run_written("", program, args);
+        }
+        self.run_written_argument(name, args);
         if is_own_script {
             return self.unrecognised(program, args, input);
         }
@@ -74,6 +80,12 @@ impl Walker {
 
     fn unrecognised(&mut self, program: &Text, args: &[Text], input: &Stream) -> Stream {
         self.count_command();
+        if let Some(index) = self.shell.remote
+            && args.is_empty()
+            && is_expansion(program)
+        {
+            self.note_unreadable(index, Script::Unreadable);
+        }
         // A script of one's own may ignore `--help`.
         let is_script = program.contains(['/', '.', '$']);
         let only_asks = matches!(args, [.., last] if last.as_str() == "--help")

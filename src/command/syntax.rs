@@ -9,6 +9,7 @@ use brush_parser::ast::{
 };
 
 use super::analysis::Kind;
+use super::bodies::code_documents;
 use super::effect::Effect;
 use super::parse::parse;
 use super::redirect::Redirections;
@@ -35,14 +36,15 @@ impl Walker {
         if !self.spend(text.len()) {
             return Stream::unknown();
         }
+        let source = Rc::new(text.clone().outside_documents(&code_documents(text)));
         let Some((program, cost)) = parse(text) else {
             self.spend(16 * text.len());
             self.unparsed(text);
             self.ends_in_file(input);
+            self.ends_in_file(&Stream::of(Content::Text(Text::clone(&source))));
             return Stream::unknown();
         };
         self.spend(8 * cost);
-        let source = Rc::new(text.clone().in_document(None));
         let mut output = Stream::default();
         for list in &program.complete_commands {
             output.append(self.list(&source, list, input));

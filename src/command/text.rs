@@ -143,6 +143,10 @@ impl Text {
         self.origins.iter().all(|origin| !origin.unknown)
     }
 
+    pub fn is_all_unknown(&self) -> bool {
+        self.origins.iter().all(|origin| origin.unknown)
+    }
+
     pub fn is_unknown_at(&self, at: usize) -> bool {
         self.origins.get(at).is_some_and(|origin| origin.unknown)
     }
@@ -152,6 +156,20 @@ impl Text {
             origin.document = document;
         }
         self
+    }
+
+    /// The same text, no longer marked as part of `documents`, which are sorted.
+    pub fn outside_documents(mut self, documents: &[u16]) -> Self {
+        for origin in &mut self.origins {
+            origin
+                .document
+                .take_if(|id| documents.binary_search(id).is_ok());
+        }
+        self
+    }
+
+    pub fn document_at(&self, at: usize) -> Option<u16> {
+        self.origins.get(at)?.document
     }
 
     /// The here-documents that it holds text of.

@@ -26,6 +26,7 @@ pub struct Walker {
     pub analysis: Analysis,
     pub shell: Shell,
     pub documents: Vec<Document>,
+    pub written: super::written::WrittenFiles,
     /// The names of the variables that were assigned, in order.
     pub assigned: Vec<String>,
     /// How many commands here are work of their own.

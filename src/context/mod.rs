@@ -71,6 +71,11 @@ pub struct Fact {
     pub value: Masked,
 }
 
+/// Whether a shell variable holds a secret. `value` is empty if it is not known.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    redact::is_secret_variable(name, value)
+}
+
 impl Fact {
     /// Masks the value as a whole if the key names a secret.
     pub fn new(key: &str, value: &str) -> Self {

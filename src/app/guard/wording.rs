@@ -159,6 +159,9 @@ impl Reason {
                     ExpansionMistake::StartsDestroyedPath => {
                         "if it is empty here, the path starts at /"
                     }
+                    ExpansionMistake::EndsDestroyedPath => {
+                        "if it is empty here, the path is the folder above"
+                    }
                 };
                 format!(
                     "${variable} expands on this machine, before ssh runs, so {risk}: if it is \

@@ -5,6 +5,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use table::has_rules;
 use table::{Block, Rule};
 
 use super::analysis::Kind;

@@ -34,6 +34,11 @@ pub fn headed_blocks() -> impl Iterator<Item = (&'static str, &'static str)> {
     blocks.filter_map(|block| block.split_once(']'))
 }
 
+/// Whether a heading has exactly this name.
+pub fn has_rules(program: &str) -> bool {
+    BLOCKS.contains_key(program)
+}
+
 /// The members of a named set, separated by blanks.
 pub fn set(name: &str) -> &'static str {
     BLOCKS

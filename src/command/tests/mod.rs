@@ -2,6 +2,7 @@ mod bodies;
 mod effects;
 mod figures;
 mod hosts;
+mod indirect;
 mod limits;
 mod remote;
 

@@ -176,7 +176,7 @@ fn finds_variables_that_expand_on_the_wrong_side() {
         ("D=$(cat f); ssh h \"rm -rf $D/*\"", None),
         ("ssh h \"D=$D ./run\"", None),
         ("ssh h \"export D='$D'; ./run\"", None),
-        ("ssh h \"ls $D; rm -rf /srv/a/$D\"", None),
+        ("ssh h \"ls $D; rm -rf /srv/$D/a\"", None),
     ] {
         let found = only_call(command).local_expansions;
         assert_eq!(

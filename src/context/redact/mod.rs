@@ -56,6 +56,10 @@ pub fn is_secret_value(name: &str, value: &str) -> bool {
     !values::is_placeholder(word, false) && name.hides(word)
 }
 
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    names::classify(name).hides(value)
+}
+
 /// Whether all of `text` is one random word. [`mask`] leaves that, since it may be an id.
 pub fn is_random_word(text: &str) -> bool {
     shapes::is_unnamed_token(text.trim())

@@ -1,0 +1,68 @@
+//! git, where it is given a repository that ssh reaches.
+
+use super::analysis::Direction;
+use super::args::{Args, is_listed};
+use super::copy::{Location, line_to, transfer};
+use super::effect::Effect;
+use super::paths::destroy_if;
+use super::remote::ssh_options;
+use super::stream::Stream;
+use super::text::Text;
+use super::walker::Walker;
+
+const VALUES: &str = "-b --branch -o --origin --push-option -c --config -j --jobs -s --strategy -X \
+    -u= --depth --deepen --reference --template --filter --shallow-since --separate-git-dir \
+    --upload-pack --receive-pack --exec --repo";
+
+impl Walker {
+    /// `None` if git also works on this machine, as it does for all but such a push.
+    pub fn git(&mut self, words: &[Text]) -> Option<Stream> {
+        let outer = Args::ordered(words, "-C -c --git-dir --work-tree");
+        let (action, rest) = outer.words_from(0).split_first()?;
+        if !is_listed("push clone fetch pull ls-remote", action) {
+            return None;
+        }
+        let args = Args::new(rest, VALUES);
+        let Location { destination, path } = repository(args.operand(0).or(args.value("--repo"))?)?;
+        let variable = self.shell.variables.get("GIT_SSH_COMMAND");
+        let ssh = variable.and_then(|values| values.as_ref()?.first());
+        let line = line_to(&ssh_options(ssh), &destination?);
+        if action.as_str() != "push" {
+            let reach = transfer(Direction::Download, vec![path], Vec::new());
+            self.on_host("git", line, reach, |_, _| Stream::default());
+            return None;
+        }
+        let effect = push_effect(&args, &path);
+        let reach = transfer(Direction::Upload, vec![path], Vec::new());
+        Some(self.on_host("git", line, reach, |walker, _| {
+            if !args.has("-n --dry-run") {
+                walker.add(effect);
+            }
+            Stream::unknown()
+        }))
+    }
+}
+
+fn push_effect(args: &Args, path: &str) -> Effect {
+    let references = args.operands().into_iter().skip(1);
+    let references: Vec<&str> = references.map(Text::as_str).collect();
+    let is_forced =
+        args.has("-f --force --mirror") || references.iter().any(|name| name.starts_with('+'));
+    let verb = if is_forced { "force-pushed" } else { "pushed" };
+    let phrase = format!("{verb} {} to {path}", references.join(" "));
+    Effect::new(destroy_if(is_forced), &phrase)
+}
+
+fn repository(word: &str) -> Option<Location> {
+    let Some((scheme, rest)) = word.split_once("://") else {
+        return Some(Location::of(word));
+    };
+    if !is_listed("ssh git+ssh ssh+git", scheme) {
+        return None;
+    }
+    let (authority, path) = rest.split_at(rest.find('/')?);
+    Some(Location {
+        destination: Some(format!("ssh://{authority}")),
+        path: path.to_owned(),
+    })
+}

@@ -27,15 +27,21 @@ pub fn add_effects(effects: &mut Vec<Masked>, record: &Record) {
     }
 }
 
-/// A failure is put down to a command's last effect, and a lost link may mean that none took place.
-fn likely_effects(record: &Record) -> &[Masked] {
+/// A lost link may mean that no effect took place. After a failure, the last that could have
+/// caused it either did so or never ran, unless a look came after it.
+fn likely_effects(record: &Record) -> Vec<&Masked> {
+    let mut effects = Vec::from_iter(&record.effects);
     if !record.went_wrong() {
-        return &record.effects;
+        return effects;
     }
-    match record.effects.split_last() {
-        Some((_, earlier)) if record.status == Status::Failed => earlier,
-        _ => &[],
+    if record.status != Status::Failed {
+        return Vec::new();
     }
+    if !record.ends_in_look() {
+        let failed = record.suspected_effects().pop();
+        effects.retain(|effect| Some(*effect) != failed);
+    }
+    effects
 }
 
 /// Whether a reader of the command alone would miss an effect, as with `bash -s`.
@@ -74,16 +80,12 @@ pub fn result(record: &Record) -> String {
 
 /// Like [`failure_to_send`], but it may quote a script, which stays on this device.
 pub fn failure(record: &Record) -> Failure {
-    let mut failure = failure_to_send(record);
-    if let Some(line) = failed_line(record) {
-        failure.command = Masked::new(line);
-    }
-    failure
+    describe_failure(record, failed_line(record))
 }
 
-/// The line of a script that has its last effect, to which a failure is put down.
+/// The line of a script that has the last effect that may have failed.
 fn failed_line(record: &Record) -> Option<&str> {
-    let effect = record.effects.last()?.to_string();
+    let effect = record.suspected_effects().pop()?.to_string();
     let lines = record.script.as_ref()?.lines().rev().take(LAST_LINES);
     let mut lines = lines
         .map(str::trim)
@@ -91,16 +93,38 @@ fn failed_line(record: &Record) -> Option<&str> {
     lines.find(|line| command::analyse_remote(line).here.phrases().last() == Some(&effect))
 }
 
-/// A failed change, by its command if that is short, or else by its last effect.
+/// A failed change, by its command if that is short, or else by the effect that failed.
 pub fn failure_to_send(record: &Record) -> Failure {
-    let command = telling_command(record).or(record.effects.last());
+    describe_failure(record, None)
+}
+
+fn describe_failure(record: &Record, line: Option<&str>) -> Failure {
     Failure {
-        command: command
-            .or(record.command.as_ref())
-            .cloned()
-            .unwrap_or_default(),
+        command: failed_part(record, line),
         result: record.result(),
     }
+}
+
+/// An effect is blamed alone only if nothing else can have failed.
+fn failed_part(record: &Record, line: Option<&str>) -> Masked {
+    if let Some(command) = telling_command(record) {
+        return command.clone();
+    }
+    let command = record.command.clone().unwrap_or_default();
+    let Some(effect) = record.suspected_effects().pop() else {
+        return command;
+    };
+    let step = line.unwrap_or(effect);
+    if record.has_one_suspect() {
+        return Masked::new(step);
+    }
+    if !record.ends_in_look() {
+        return Masked::from(format!("{step}, or an earlier step"));
+    }
+    if record.script.is_none() && &*record.tool == "ssh" {
+        return command;
+    }
+    Masked::from(format!("a script that {effect}"))
 }
 
 /// A command as it is, or another tool's work after the tool's name.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
 use super::ssh_args::CommandLine;
+use super::status::{Failures, Position};
 
 /// The most effects that are kept for one place. The kind counts them all.
 const MOST_EFFECTS: usize = 200;
@@ -53,6 +54,7 @@ pub struct Work {
     pub kind: Kind,
     /// In order, each once. A look has none.
     pub effects: Vec<Effect>,
+    pub failures: Failures,
 }
 
 /// One call of ssh, or of a program that runs it.
@@ -76,6 +78,8 @@ pub struct Remote {
     pub expands_secret: bool,
     pub script: Option<Script>,
     pub work: Work,
+    /// Where it stands in the shell that makes it.
+    pub position: Position,
     pub local_expansions: Vec<LocalExpansion>,
 }
 
@@ -190,10 +194,16 @@ impl Work {
         for effect in &other.effects {
             self.add(effect.clone());
         }
+        self.failures.by_look |= other.failures.by_look;
+        self.failures.ends_in_look |= other.failures.ends_in_look;
+        self.failures.by_exit |= other.failures.by_exit;
     }
 
     pub(super) fn add(&mut self, effect: Effect) {
         self.kind = self.kind.max(effect.kind);
+        if !effect.failure_is_hidden {
+            self.failures.add_effect();
+        }
         let mut effects = self.effects.iter_mut();
         if let Some(same) = effects.find(|known| known.phrase == effect.phrase) {
             same.merge(effect);

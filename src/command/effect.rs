@@ -21,6 +21,10 @@ pub struct Effect {
     /// It alters the system's packages, services or `/etc`.
     pub system: bool,
     pub anchor_command: Option<AnchorCommand>,
+    /// Its shell can exit with 0 though it failed or never ran.
+    pub success_is_hidden: bool,
+    /// Its shell's failure cannot be its own.
+    pub failure_is_hidden: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +87,8 @@ impl Effect {
         self.way_in |= other.way_in;
         self.reboot |= other.reboot;
         self.system |= other.system;
+        self.success_is_hidden &= other.success_is_hidden;
+        self.failure_is_hidden &= other.failure_is_hidden;
         for path in other.paths {
             if self.paths.len() < 64 && !self.paths.contains(&path) {
                 self.paths.push(path);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::analysis::Script;
 use super::args::{Args, is_listed, matches_any};
 use super::expand::leading_name;
+use super::status::ExitState;
 use super::stream::{Content, Stream};
 use super::text::Text;
 use super::walker::Walker;
@@ -50,8 +51,11 @@ impl Walker {
             return Stream::unknown();
         }
         let operands = args.words_from(0);
+        let mut exit = ExitState::default();
+        exit.set_options(words.iter().map(Text::as_str));
         match operands.split_first() {
             Some((text, rest)) if args.has("-c") => self.subshell(|walker| {
+                walker.shell.exit = exit;
                 walker.shell.arguments = rest.get(1..).map(Rc::from);
                 walker.shell_text(text, input)
             }),
@@ -66,6 +70,7 @@ impl Walker {
                 input.filtered()
             }
             _ => self.subshell(|walker| {
+                walker.shell.exit = exit;
                 walker.shell.arguments = Some(Rc::from(operands));
                 walker.shell_input(name, input)
             }),

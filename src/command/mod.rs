@@ -29,6 +29,7 @@ mod run;
 mod sql;
 pub mod ssh_args;
 mod ssh_variables;
+mod status;
 mod stream;
 mod syntax;
 #[cfg(test)]
@@ -46,6 +47,7 @@ pub use annotations::{Annotation, annotations};
 pub use bodies::{without_bodies, without_scripts};
 pub use driver::{DriverStep, driver};
 pub use effect::{AnchorCommand, Effect};
+pub use status::Position;
 pub use transfer::is_transfer;
 
 use stream::Stream;

@@ -9,6 +9,7 @@ use brush_parser::ast::{
 };
 
 use super::paths::{self, Writing};
+use super::status::Position;
 use super::stream::{Content, Stream};
 use super::syntax::located;
 use super::text::Text;
@@ -42,7 +43,10 @@ impl Walker {
                 _ => {}
             }
         }
-        let words = self.words(source, command, &mut redirections);
+        // The status of a substitution among the words is lost.
+        let words = self.at(Position::hidden, |walker| {
+            walker.words(source, command, &mut redirections)
+        });
         let input = redirections.input.as_ref().unwrap_or(input);
         let is_builtin = words.first().is_none_or(|name| name.as_str() == "read");
         let output = if is_builtin || assignments.is_empty() {

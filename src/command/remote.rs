@@ -59,6 +59,7 @@ impl Walker {
             self.gave_up = true;
             return Stream::unknown();
         }
+        let position = self.add_call();
         self.analysis.remotes.push(Remote {
             destination: Destination::of(line),
             through: self.shell.remote,
@@ -71,6 +72,7 @@ impl Walker {
             expands_secret: false,
             script: None,
             work: Work::default(),
+            position,
             local_expansions: Vec::new(),
         });
         let remote_shell = Shell {

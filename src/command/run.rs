@@ -6,6 +6,7 @@ use super::braces;
 use super::expand::{backslashes, leading_name};
 use super::launchers::is_expansion;
 use super::paths::base_name;
+use super::status::Position;
 use super::stream::{Content, Stream};
 use super::text::Text;
 use super::transfer;
@@ -119,7 +120,9 @@ impl Walker {
                 if let [action, _, ..] = args
                     && !action.starts_with('-')
                 {
-                    self.subshell(|walker| walker.script(action, &Stream::default()));
+                    self.at(Position::hidden, |walker| {
+                        walker.subshell(|walker| walker.script(action, &Stream::default()))
+                    });
                 }
             }
             _ if is_listed(SILENT, name) => {}

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use brush_parser::ast::{
-    AndOr, CaseClauseCommand, Command, CompoundCommand, CompoundList, ExtendedTestExpr,
+    CaseClauseCommand, Command, CompoundCommand, CompoundList, CompoundListItem, ExtendedTestExpr,
     ForClauseCommand, FunctionDefinition, IfClauseCommand, Pipeline, RedirectList,
     WhileOrUntilClauseCommand, Word,
 };
@@ -13,6 +13,7 @@ use super::bodies::code_documents;
 use super::effect::Effect;
 use super::parse::parse;
 use super::redirect::Redirections;
+use super::status::Position;
 use super::stream::{Content, Stream};
 use super::text::Text;
 use super::walker::{Function, Walker};
@@ -45,11 +46,12 @@ impl Walker {
             return Stream::unknown();
         };
         self.spend(8 * cost);
-        let mut output = Stream::default();
-        for list in &program.complete_commands {
-            output.append(self.list(&source, list, input));
-        }
-        self.uncalled_functions(&source);
+        let items = Vec::from_iter(program.complete_commands.iter().flat_map(|list| &list.0));
+        let output = self.items(&source, &items, input);
+        self.at(
+            |position| position.in_branch().hidden(),
+            |walker| walker.uncalled_functions(&source),
+        );
         output
     }
 
@@ -80,21 +82,24 @@ impl Walker {
     }
 
     pub fn list(&mut self, source: &Rc<Text>, list: &CompoundList, input: &Stream) -> Stream {
+        self.items(source, &Vec::from_iter(&list.0), input)
+    }
+
+    fn items(&mut self, source: &Rc<Text>, items: &[&CompoundListItem], input: &Stream) -> Stream {
         let mut output = Stream::default();
-        for item in &list.0 {
-            output.append(self.pipeline(source, &item.0.first, input));
-            for next in &item.0.additional {
-                output.append(match next {
-                    AndOr::And(pipeline) => self.pipeline(source, pipeline, input),
-                    AndOr::Or(pipeline) => {
-                        let printed =
-                            self.branch(|walker| walker.pipeline(source, pipeline, input));
-                        uncertain(printed)
-                    }
-                });
-            }
-        }
+        self.each_pipeline(items, |walker, pipeline, follows_or| {
+            output.append(if follows_or {
+                uncertain(walker.branch(|walker| walker.pipeline(source, pipeline, input)))
+            } else {
+                walker.pipeline(source, pipeline, input)
+            });
+        });
         output
+    }
+
+    /// Follows the condition of an `if` or a loop.
+    fn tested(&mut self, source: &Rc<Text>, list: &CompoundList, input: &Stream) -> Stream {
+        self.at(Position::tested, |walker| walker.list(source, list, input))
     }
 
     fn pipeline(&mut self, source: &Rc<Text>, pipeline: &Pipeline, input: &Stream) -> Stream {
@@ -104,10 +109,15 @@ impl Walker {
         let other_commands = self.other_commands;
         let mut has_own_ssh = false;
         let mut stream = None;
-        for command in &pipeline.seq {
+        for (index, command) in pipeline.seq.iter().enumerate() {
             let calls = self.analysis.remotes.len();
             let input = stream.as_ref().unwrap_or(input);
-            let mut output = self.subshell(|walker| walker.command(source, command, input));
+            let mut output = self.subshell(|walker| {
+                if index + 1 == pipeline.seq.len() {
+                    return walker.command(source, command, input);
+                }
+                walker.before_pipe(|walker| walker.command(source, command, input))
+            });
             if output.is_nothing() {
                 output.content = Content::Unknown;
             }
@@ -123,13 +133,16 @@ impl Walker {
 
     fn command(&mut self, source: &Rc<Text>, command: &Command, input: &Stream) -> Stream {
         match command {
-            Command::Simple(simple) => self.simple(source, simple, input),
+            Command::Simple(simple) => {
+                self.with_status(simple, |walker| walker.simple(source, simple, input))
+            }
             Command::Compound(compound, redirects) => {
                 self.redirected(source, compound, redirects.as_ref(), input)
             }
             Command::Function(definition) => self.define(source, definition),
             Command::ExtendedTest(test, redirects) => {
-                self.test(source, &test.expr);
+                self.at(Position::hidden, |walker| walker.test(source, &test.expr));
+                self.add_test();
                 let redirections = self.redirect_list(source, redirects.as_ref());
                 self.deliver(&redirections, Stream::default())
             }
@@ -196,7 +209,9 @@ impl Walker {
             CompoundCommand::Subshell(subshell) => {
                 self.subshell(|walker| walker.list(source, &subshell.list, input))
             }
-            CompoundCommand::Coprocess(coprocess) => self.command(source, &coprocess.body, input),
+            CompoundCommand::Coprocess(coprocess) => self.at(Position::hidden, |walker| {
+                walker.command(source, &coprocess.body, input)
+            }),
             CompoundCommand::ForClause(clause) => self.for_loop(source, clause, input),
             CompoundCommand::CaseClause(clause) => self.case(source, clause, input),
             CompoundCommand::IfClause(clause) => self.condition(source, clause, input),
@@ -226,10 +241,13 @@ impl Walker {
             rounds.push(None);
         }
         let mut output = Stream::default();
-        for value in rounds {
+        let count = rounds.len();
+        for (index, value) in rounds.into_iter().enumerate() {
             let is_known = value.is_some();
             self.assign(&clause.variable_name, value);
-            output.append(self.round(source, &clause.body.list, input, is_known));
+            output.append(self.in_sequence(index + 1 == count, |walker| {
+                walker.round(source, &clause.body.list, input, is_known)
+            }));
         }
         output
     }
@@ -244,7 +262,13 @@ impl Walker {
     ) -> Stream {
         let outer = self.shell.repeats;
         self.shell.repeats |= !is_known;
-        let output = self.list(source, body, input);
+        let output = if is_known {
+            self.list(source, body, input)
+        } else {
+            self.at(Position::in_branch, |walker| {
+                walker.list(source, body, input)
+            })
+        };
         self.shell.repeats = outer;
         output
     }
@@ -280,7 +304,7 @@ impl Walker {
         let mut output = Stream::default();
         for line in &rounds {
             output.append(self.branch(|walker| {
-                walker.list(source, &clause.0, line);
+                walker.tested(source, &clause.0, line);
                 walker.round(
                     source,
                     &clause.1.list,
@@ -302,12 +326,13 @@ impl Walker {
     }
 
     fn condition(&mut self, source: &Rc<Text>, clause: &IfClauseCommand, input: &Stream) -> Stream {
-        let mut output = self.list(source, &clause.condition, input);
+        let mut output = self.tested(source, &clause.condition, input);
         output.append(self.branch(|walker| walker.list(source, &clause.then, input)));
         for other in clause.elses.iter().flatten() {
-            for list in other.condition.iter().chain([&other.body]) {
-                output.append(self.branch(|walker| walker.list(source, list, input)));
+            if let Some(list) = &other.condition {
+                output.append(self.branch(|walker| walker.tested(source, list, input)));
             }
+            output.append(self.branch(|walker| walker.list(source, &other.body, input)));
         }
         uncertain(output)
     }

@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Work};
 use super::effect::Effect;
 use super::paths;
+use super::status::{ExitState, Position};
 use super::stream::Stream;
 use super::text::Text;
 
@@ -60,6 +61,8 @@ pub struct Shell {
     pub as_other_user: bool,
     /// The PATH is not the one that the command began with.
     pub other_path: bool,
+    pub position: Position,
+    pub exit: ExitState,
 }
 
 pub struct Function {
@@ -84,9 +87,17 @@ impl Walker {
             effect.way_in = false;
             effect.reboot = false;
         }
+        let position = self.position();
+        effect.success_is_hidden = !position.is_proven();
+        effect.failure_is_hidden = !position.may_fail();
+        self.work().add(effect);
+    }
+
+    /// What is done where the current shell runs.
+    pub fn work(&mut self) -> &mut Work {
         match self.shell.remote {
-            Some(index) => self.analysis.remotes[index].work.add(effect),
-            None => self.analysis.here.add(effect),
+            Some(index) => &mut self.analysis.remotes[index].work,
+            None => &mut self.analysis.here,
         }
     }
 
@@ -137,7 +148,7 @@ impl Walker {
     /// Runs `step`, which the shell may skip. What it assigns is unknown afterwards.
     pub fn branch(&mut self, step: impl FnOnce(&mut Self) -> Stream) -> Stream {
         let first = self.assigned.len();
-        let output = step(self);
+        let output = self.at(Position::in_branch, step);
         for name in &self.assigned[first..] {
             if let Some(value) = self.shell.variables.get_mut(name) {
                 *value = None;

@@ -34,7 +34,7 @@ impl Amendment {
         record.why = self.why.clone().or(record.why.take());
         record.error = self.error.clone().or(record.error.take());
         if let Some(other) = self.work.clone() {
-            record.script = other.script;
+            (record.script, record.evidence) = (other.script, other.evidence);
             (record.kind, record.effects, record.reboots) =
                 (other.kind, other.effects, other.reboots);
             (record.paths, record.removed) = (other.paths, other.removed);

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::{Record, Status, Store, hash_key, time};
+use crate::command;
 
 /// One run of a command or an effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,38 +29,84 @@ impl Record {
         self.failed() && !(was_killed && self.reboots)
     }
 
+    /// The words of its command and script, without a leading `sudo` or a final `2>&1`.
+    fn words(&self) -> Vec<&str> {
+        let command = self.command.as_deref().unwrap_or_default().trim();
+        let command = command.strip_prefix("sudo ").unwrap_or(command);
+        let command = command.strip_suffix(" 2>&1").unwrap_or(command);
+        let script = self.script.as_deref().unwrap_or_default();
+        let words = command.split_whitespace().chain(script.split_whitespace());
+        words.collect()
+    }
+
     /// Names this command, with its script, at `address`. Spacing makes no difference.
     fn command_key(&self, address: &str) -> Option<i64> {
         if self.command.is_none() && self.script.is_none() {
             return None;
         }
-        let text = self.command.iter().chain(&self.script);
-        let mut parts = vec!["command", address];
-        parts.extend(text.flat_map(|text| text.split_whitespace()));
-        Some(hash_key(&parts))
+        Some(hash_key(&[vec!["command", address], self.words()].concat()))
     }
 
-    /// Names each change that this record settles at `address`. A success speaks for all of its
-    /// effects. A failure is put down to the last, since a shell reports its last command.
-    pub(super) fn change_keys(&self, address: &str) -> Vec<i64> {
+    /// Names each change that this record settles at `address`: those that its success
+    /// proves, or those that may have caused its failure.
+    fn change_keys(&self, address: &str) -> Vec<i64> {
         if !self.is_change() || !self.has_ended() {
             return Vec::new();
         }
-        let mut changes: Vec<&str> = self.effects.iter().map(|effect| &**effect).collect();
-        if changes.is_empty() {
-            changes.extend(self.command.as_deref());
-        }
-        if self.went_wrong() {
-            changes = Vec::from_iter(changes.pop());
-        }
+        let changes = if self.effects.is_empty() {
+            Vec::from_iter(&self.command)
+        } else if self.went_wrong() {
+            self.suspected_effects()
+        } else {
+            self.proven_effects()
+        };
         let keys = changes.into_iter();
-        keys.map(|change| hash_key(&["change", address, change]))
+        keys.map(|change| self.change_key(address, change))
             .collect()
+    }
+
+    fn change_key(&self, address: &str, change: &str) -> i64 {
+        let mut parts = vec!["change", address];
+        parts.extend(change.split(' ').map(plain_name));
+        // Such a phrase does not say which script or statement it was.
+        if change.starts_with("ran a ") || change.starts_with("ran SQL") {
+            parts.extend(self.words());
+        }
+        hash_key(&parts)
+    }
+
+    /// Names the later records that replace this one's failure whatever their effects prove:
+    /// the same command again, or the next task of a driver's run.
+    fn sequel_key(&self, address: &str) -> Option<i64> {
+        if !self.has_ended() {
+            return None;
+        }
+        if let Some(run) = &self.run {
+            command::driver(self.command.as_deref()?)?.module?;
+            return Some(hash_key(&["run", address, run]));
+        }
+        self.evidence.as_ref()?;
+        let mut parts = [vec!["again", address], self.words()].concat();
+        // A synced copy may lack the script.
+        parts.extend(self.effects.iter().map(|effect| &**effect));
+        Some(hash_key(&parts))
     }
 
     fn has_ended(&self) -> bool {
         !matches!(self.status, Status::Running | Status::Detached)
     }
+}
+
+/// One spelling for a unit, and for a file in the home folder.
+fn plain_name(word: &str) -> &str {
+    let mut starts = ["~/", "$HOME/", "${HOME}/", "./"].into_iter();
+    let word = starts
+        .find_map(|start| word.strip_prefix(start))
+        .unwrap_or(word);
+    if word.contains('/') {
+        return word;
+    }
+    word.strip_suffix(".service").unwrap_or(word)
 }
 
 impl Store {
@@ -82,7 +129,10 @@ impl Store {
             return Ok(());
         }
         let (failed, time) = (record.went_wrong(), record.time.as_microsecond());
-        if let Some(key) = record.command_key(address) {
+        for key in [record.command_key(address), record.sequel_key(address)]
+            .into_iter()
+            .flatten()
+        {
             self.run(sql, params![key, failed, time, id])?;
         }
         for key in record.change_keys(address) {
@@ -104,12 +154,40 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn last_attempt(
+    /// Whether all that `failure` attempted was tried again later, whatever came of that.
+    /// `pending` are the records that the backfill has not reached.
+    pub(super) fn was_retried(
         &self,
-        key: i64,
-        failed: bool,
-        before: i64,
-    ) -> Result<Option<Attempt>> {
+        failure: &Record,
+        addresses: &[String],
+        pending: &[Record],
+    ) -> Result<bool> {
+        let mut untried = vec![true; failure.change_keys("").len()];
+        for address in addresses {
+            let mut later = Vec::new();
+            for record in pending.iter().filter(|record| record.time > failure.time) {
+                later.extend(record.change_keys(address));
+                later.extend(record.sequel_key(address));
+            }
+            if let Some(key) = failure.sequel_key(address)
+                && (later.contains(&key) || self.was_tried_after(key, failure.time)?)
+            {
+                return Ok(true);
+            }
+            for (key, untried) in failure.change_keys(address).into_iter().zip(&mut untried) {
+                *untried &= !later.contains(&key) && !self.was_tried_after(key, failure.time)?;
+            }
+        }
+        Ok(!untried.contains(&true))
+    }
+
+    fn was_tried_after(&self, key: i64, start: Timestamp) -> Result<bool> {
+        let passed = self.last_attempt(key, false, i64::MAX)?;
+        let last = passed.max(self.last_attempt(key, true, i64::MAX)?);
+        Ok(last.is_some_and(|last| time(last.time) > start))
+    }
+
+    fn last_attempt(&self, key: i64, failed: bool, before: i64) -> Result<Option<Attempt>> {
         let query = "SELECT time, id FROM anchor_attempts WHERE key = ?1 AND failed = ?2
                      AND time < ?3 ORDER BY time DESC, id DESC LIMIT 1";
         self.row(query, params![key, failed, before], |row| {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use super::key::Key;
 use super::records::Stored;
 use super::{Record, Store, now};
@@ -38,6 +39,8 @@ struct Details {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     reboots: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<Evidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     script: Option<Masked>,
     #[serde(skip_serializing_if = "Option::is_none")]
     why: Option<Masked>,
@@ -56,6 +59,7 @@ fn to_json(record: &Record) -> Result<String> {
         paths: record.paths.clone(),
         removed: record.removed.clone(),
         reboots: record.reboots,
+        evidence: record.evidence.clone(),
         script: record.script.clone(),
         why: record.why.clone(),
         error: record.error.clone(),
@@ -72,6 +76,7 @@ pub(super) fn read_into(record: &mut Record, json: &str) {
     record.paths = details.paths;
     record.removed = details.removed;
     record.reboots = details.reboots;
+    record.evidence = details.evidence;
     record.script = details.script;
     record.why = details.why;
     record.error = details.error;
@@ -84,7 +89,13 @@ impl Record {
     pub fn set_effects(&mut self, work: &Work) {
         self.kind = Some(work.kind);
         self.reboots = work.effects.iter().any(|effect| effect.reboot);
-        self.effects = work.phrases().into_iter().map(Masked::from).collect();
+        let mut kept = Vec::from_iter(&work.effects);
+        shorten(&mut kept);
+        self.effects = kept
+            .iter()
+            .map(|effect| Masked::new(&effect.phrase))
+            .collect();
+        self.evidence = Evidence::of(work, &kept);
         self.paths.clear();
         self.removed.clear();
         for touched in work.effects.iter().flat_map(|effect| &effect.paths) {
@@ -166,6 +177,7 @@ impl Record {
         self.paths = other.paths.clone();
         self.removed = other.removed.clone();
         self.reboots = other.reboots;
+        self.evidence = other.evidence.clone();
         self.script = other.script.clone();
         self.why = other.why.clone();
         self.error = other.error.clone();
@@ -188,11 +200,15 @@ fn work_on(host: &str, shell_command: &str) -> Work {
     analysis.here
 }
 
-/// The last of a long list is kept, since a failure is put down to it.
-fn limit_list(list: &mut Vec<Masked>, longest: usize) {
+/// The last of a long list is kept, since a failure is most often its own.
+fn shorten<T>(list: &mut Vec<T>) {
     if list.len() > MOST_EFFECTS {
         list.drain(MOST_EFFECTS - 1..list.len() - 1);
     }
+}
+
+fn limit_list(list: &mut Vec<Masked>, longest: usize) {
+    shorten(list);
     let lines = list
         .iter()
         .filter_map(|text| Masked::non_empty(text, longest));

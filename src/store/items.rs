@@ -78,6 +78,7 @@ impl Item {
         "paths",
         "removed",
         "reboots",
+        "evidence",
         "script",
         "why",
         "error",

@@ -11,6 +11,7 @@ mod deferred;
 mod details;
 mod device;
 mod errors;
+mod evidence;
 mod filter;
 pub mod foreign;
 mod guard_events;

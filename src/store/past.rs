@@ -8,11 +8,13 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::records::{self, STORED};
-use super::{Record, Store, time};
+use super::{Record, Store};
 use crate::context::{Masked, SessionId};
 
 /// While the backfill is under way, so many of a session's records are analysed on reading.
 const PENDING_RECORDS: u32 = 30;
+/// So many more failures are read, as some were resolved at another address or by a rerun.
+const SPARE_FAILURES: u32 = 20;
 
 /// How much of a past to read.
 #[derive(Clone, Copy)]
@@ -139,14 +141,13 @@ impl Store {
         }
         let query = format!(
             "SELECT {STORED} FROM anchor_records WHERE id IN
-                 (SELECT id FROM anchor_unresolved WHERE address = ?1 ORDER BY time DESC LIMIT ?2)"
+                 (SELECT DISTINCT id FROM anchor_unresolved WHERE address = ?1
+                  ORDER BY time DESC LIMIT ?2)"
         );
         let mut failures = pending.to_vec();
         failures.retain(Record::went_wrong);
-        // Some may have been resolved at another address.
-        let spare = if addresses.len() > 1 { 10 } else { 0 };
         for address in addresses {
-            failures.extend(self.rows(&query, (address, most + spare), records::read)?);
+            failures.extend(self.rows(&query, (address, most + SPARE_FAILURES), records::read)?);
         }
         failures.sort_by_key(|record| Reverse(record.time));
         let mut unresolved = Vec::new();
@@ -158,28 +159,6 @@ impl Store {
             }
         }
         Ok(unresolved)
-    }
-
-    /// Whether the change that `failure` attempted was tried again later, whatever came of that.
-    fn was_retried(
-        &self,
-        failure: &Record,
-        addresses: &[String],
-        pending: &[Record],
-    ) -> Result<bool> {
-        for address in addresses {
-            for key in failure.change_keys(address) {
-                let passed = self.last_attempt(key, false, i64::MAX)?;
-                let last = passed.max(self.last_attempt(key, true, i64::MAX)?);
-                let mut later = pending.iter().filter(|record| record.time > failure.time);
-                if last.is_some_and(|last| time(last.time) > failure.time)
-                    || later.any(|record| record.change_keys(address).contains(&key))
-                {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::deferred::Write;
 use super::details;
+use super::evidence::Evidence;
 use super::key::Key;
 use super::{Store, now, time};
 use crate::command::Kind;
@@ -103,6 +104,10 @@ pub struct Record {
     /// It restarts or shuts down the host on purpose.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reboots: bool,
+    /// What its exit status says about each of `effects`. Without this, a success proves
+    /// them all and a failure is the last one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     /// What the command fed to a remote interpreter. It is synced only with `share_scripts`.
     #[serde(default)]
     pub script: Option<Masked>,
@@ -147,6 +152,7 @@ impl Record {
             paths: Vec::new(),
             removed: Vec::new(),
             reboots: false,
+            evidence: None,
             script: None,
             why: None,
             error: None,
@@ -347,6 +353,7 @@ pub(super) fn read_stored(row: &Row) -> rusqlite::Result<Stored> {
         paths: Vec::new(),
         removed: Vec::new(),
         reboots: false,
+        evidence: None,
         script: None,
         why: None,
         error: None,

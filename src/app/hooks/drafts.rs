@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::results::CallStatus;
 use super::{Action, AgentSession, ToolCall};
 use crate::app::Anchor;
 use crate::app::places::{Location, Reached};
@@ -13,10 +14,6 @@ use crate::store::Record;
 
 /// The most calls of ssh in one command that get a draft.
 const MOST_CONNECTIONS: usize = 64;
-/// Signs that a part of a command may not run, even if the command succeeds.
-const BRANCHES: [&str; 4] = ["||", "then", "case ", "exit"];
-/// Signs that a failure keeps the rest of a command from running.
-const CONDITIONS: [&str; 2] = ["&&", "set -e"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Drafts {
@@ -24,10 +21,6 @@ pub struct Drafts {
     pub own: Vec<Record>,
     /// The command does nothing of its own: it only feeds, filters or frames its connections.
     pub only_connects: bool,
-    /// A failure early in the command may keep the rest from running.
-    pub has_conditions: bool,
-    /// Part of the command may not run, however it ends.
-    pub has_branches: bool,
     pub connections: Vec<Connection>,
 }
 
@@ -45,6 +38,8 @@ pub struct Connection {
     pub may_be_recorded: bool,
     /// It leads to the wrapper, where that is on the PATH.
     pub by_path: bool,
+    #[serde(default)]
+    pub status: CallStatus,
 }
 
 /// For a call that reaches no host, which needs no store.
@@ -88,7 +83,7 @@ impl Drafts {
         };
         let analysis = &reached.analysis;
         let is_only_remote = analysis.remotes.len() == 1 && !analysis.works_here();
-        for remote in analysis.remotes.iter().take(MOST_CONNECTIONS) {
+        for (index, remote) in analysis.remotes.iter().enumerate().take(MOST_CONNECTIONS) {
             let Some(location) = reached.locate(anchor, remote)? else {
                 continue;
             };
@@ -109,17 +104,10 @@ impl Drafts {
                 command_is_exact: remote.command_is_exact,
                 may_be_recorded,
                 by_path: may_be_recorded && remote.by_path,
+                status: CallStatus::of(analysis, index),
             });
         }
         drafts.only_connects = !analysis.works_here() && reached.backend.is_none();
-        if let Action::Shell(text) = &call.action {
-            let mut outer = command::without_scripts(text).into_owned();
-            for inner in analysis.remotes.iter().flat_map(|remote| &remote.command) {
-                outer = outer.replace(inner, "");
-            }
-            drafts.has_branches = BRANCHES.iter().any(|sign| outer.contains(sign));
-            drafts.has_conditions = CONDITIONS.iter().any(|sign| outer.contains(sign));
-        }
         Ok(drafts)
     }
 }

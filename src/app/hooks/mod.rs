@@ -7,6 +7,7 @@ mod event;
 mod model;
 mod pending;
 mod requests;
+mod results;
 mod settle;
 mod telling;
 mod verdict;

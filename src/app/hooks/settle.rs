@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 
 use super::drafts::Connection;
 use super::pending::PendingCall;
+use super::results::{self, Observed};
 use super::{CallReport, Hook};
 use crate::app::Outcome;
 use crate::context::Masked;
@@ -46,10 +47,10 @@ impl Hook<'_> {
         }
         let connections = &call.drafts.connections;
         let matches = match_up(connections, &wrapped);
-        let last_matched = matches.iter().rposition(|found| !found.is_empty());
+        let outcomes = self.outcomes(connections, &matches, &wrapped, outcome);
         let mut records = Vec::new();
         let mut awaits_wrapper = false;
-        for (place, (draft, found)) in connections.iter().zip(&matches).enumerate() {
+        for ((draft, found), own_outcome) in connections.iter().zip(&matches).zip(outcomes) {
             for at in found {
                 self.add_to(&mut wrapped[*at], draft)?;
             }
@@ -58,19 +59,18 @@ impl Hook<'_> {
             }
             if draft.by_path && outcome == Outcome::Detached {
                 awaits_wrapper = true;
-            } else if !self.was_never_reached(call, draft, outcome, &wrapped) {
-                // A later connection was made, so this one is not where the command failed.
-                let has_passed = Some(place) < last_matched && outcome.is_failure();
-                let outcome = if has_passed {
-                    Outcome::Exited(0)
-                } else {
-                    outcome
-                };
-                records.push((draft.record.clone(), outcome));
+            } else if let Some(own_outcome) = own_outcome {
+                records.push((draft.record.clone(), own_outcome));
             }
         }
-        let is_told = awaits_wrapper || last_matched.is_some() || !records.is_empty();
-        if !(call.drafts.only_connects && is_told) {
+        let is_told =
+            awaits_wrapper || matches.iter().any(|found| !found.is_empty()) || !records.is_empty();
+        // A failure that no connection is known to have caused stays with the whole command.
+        let is_unexplained = outcome.is_failure()
+            && records.iter().any(|(_, own)| *own == Outcome::Detached)
+            && !records.iter().any(|(_, own)| own.is_failure())
+            && !matches.iter().flatten().any(|at| wrapped[*at].failed());
+        if !call.drafts.only_connects || !is_told || is_unexplained {
             records.extend(call.drafts.own.iter().map(|own| (own.clone(), outcome)));
         }
 
@@ -114,19 +114,26 @@ impl Hook<'_> {
         Ok(records)
     }
 
-    /// Whether a plain `ssh` has no record because the command never got to it.
-    fn was_never_reached(
+    /// How each of `drafts` ended, or `None` if the command never got to it.
+    fn outcomes(
         &self,
-        call: &PendingCall,
-        draft: &Connection,
-        outcome: Outcome,
+        drafts: &[Connection],
+        matches: &[Vec<usize>],
         wrapped: &[Record],
-    ) -> bool {
+        whole: Outcome,
+    ) -> Vec<Option<Outcome>> {
         let wrapper_is_in_use = self.session.guards_by_default || !wrapped.is_empty();
-        let drafts = &call.drafts;
-        let may_be_skipped = drafts.has_branches
-            || (drafts.has_conditions && (outcome.is_failure() || !wrapped.is_empty()));
-        draft.by_path && wrapper_is_in_use && may_be_skipped && outcome != Outcome::Refused
+        let mut calls = Vec::new();
+        for (draft, found) in drafts.iter().zip(matches) {
+            calls.push(Observed {
+                status: &draft.status,
+                record: found.last().map(|at| &wrapped[*at]),
+                is_watched: draft.by_path && wrapper_is_in_use && whole != Outcome::Detached,
+            });
+        }
+        let outcomes = results::outcomes(&calls, whole);
+        log::debug!("the command ended as {whole:?}, and its connections as {outcomes:?}");
+        outcomes
     }
 
     /// The wrapper never reads stdin, so only we know the script and what it does.

@@ -11,6 +11,7 @@ mod model;
 mod real_guard;
 mod recall;
 mod records;
+mod results;
 mod sandboxes;
 mod setup;
 mod setup_agents;

@@ -16,6 +16,8 @@ pub struct Caller {
     pub session: Option<Current>,
     /// It runs in a multiplexer that an agent started, and that any other may be using now.
     pub in_agents_multiplexer: bool,
+    /// It runs in any multiplexer, whose windows do not get their starters' variables.
+    pub in_multiplexer: bool,
     pub streams: Streams,
     /// The caller is an agent whose hooks tell it the context. Only the store knows that.
     pub has_hooks: bool,
@@ -33,6 +35,7 @@ impl Caller {
         Self {
             session: own.or_else(|| arrived_session(variable)),
             in_agents_multiplexer: inherited,
+            in_multiplexer: is_in_multiplexer(variable),
             streams,
             has_hooks: false,
             quiet: is_on("HERMES_SSH_QUIET"),
@@ -70,6 +73,10 @@ fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Option<Current>, boo
     (None, has_inherited)
 }
 
+fn is_in_multiplexer(variable: fn(&str) -> Option<String>) -> bool {
+    MULTIPLEXERS.iter().any(|name| variable(name).is_some())
+}
+
 fn multiplexer_servers(variable: fn(&str) -> Option<String>) -> Vec<u32> {
     // TMUX is `SOCKET,PID,SESSION`, and STY is `PID.NAME`.
     let tmux = variable("TMUX").and_then(|value| value.rsplit(',').nth(1)?.parse().ok());
@@ -89,7 +96,7 @@ fn multiplexer_servers(variable: fn(&str) -> Option<String>) -> Vec<u32> {
 }
 
 fn arrived_session(variable: fn(&str) -> Option<String>) -> Option<Current> {
-    if MULTIPLEXERS.iter().any(|name| variable(name).is_some()) {
+    if is_in_multiplexer(variable) {
         return None;
     }
     let arrival = wire::arrival(variable)?;

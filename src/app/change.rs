@@ -10,6 +10,11 @@ impl Anchor {
     /// The session that a change is for. A guess must not change an agent's
     /// session, so it starts one of its own.
     pub fn current_for_change(&self) -> Result<Current> {
+        ensure!(
+            self.caller.session.is_some() || !self.caller.in_agents_multiplexer,
+            "could not tell the session, as an agent started this multiplexer and any other may \
+             be using it; run this outside, or set HERMES_SESSION_ID to an id of your own"
+        );
         let current = self.current()?;
         Ok(if current.source == Source::Guessed {
             Current::fresh()

@@ -92,6 +92,9 @@ impl Anchor {
         if let Some(named) = &self.caller.session {
             return Ok(named.clone());
         }
+        if self.caller.in_agents_multiplexer {
+            return Ok(Current::unknown());
+        }
         let ours = self.store.latest_session()?;
         let candidates = self.plugin_sessions(1).into_iter().chain(ours);
         let now = store::now();
@@ -108,7 +111,7 @@ impl Anchor {
         } else {
             Source::Recent
         };
-        if source == Source::Guessed && self.caller.in_agents_multiplexer {
+        if source == Source::Guessed && self.caller.in_multiplexer {
             return Ok(Current::unknown());
         }
         let id = session.id;

@@ -34,6 +34,10 @@ impl Allow {
         }
         let anchor = super::open()?;
         let name = self.host.trim();
+        ensure!(
+            !name.contains(['*', '?', ',']),
+            "`allow` takes one host, not a pattern; `hermes-anchor hosts` lists them"
+        );
         let Some(machine) = anchor.find_machine(&super::host::resolve(name)?.resolved)? else {
             bail!(super::trail::describe_unknown(&anchor.unknown_host(name)?));
         };

@@ -6,14 +6,19 @@ pub const THIS_MACHINE: &str = "localhost";
 /// Aliases that are ordinary words too. They name a host only where the sentence shows it.
 const COMMON_WORDS: &str = include_str!("common_words.txt");
 
-const THIS_MACHINE_PHRASES: &str = "locally,this machine,this computer,this laptop,my machine,\
-    my computer,my laptop,my mac,my pc,my workstation,local machine,本机,本機,本地,我的电脑,我的電腦";
+/// These ask for work here. "From my laptop" and "the local config" do not.
+const WORK_HERE: &str =
+    "locally,在本机,在本機,在本地,到本机,到本機,到本地,本机上,本地安装,在我的电脑,在我的電腦";
+const NAMES_FOR_HERE: &str = "this machine,this computer,this laptop,my machine,my computer,\
+    my laptop,my mac,my pc,my workstation,the local machine,my local machine,the laptop";
+/// After a word, these show that it is not a host's name there.
+const OTHER_NOUNS: &str = "branch area folder directory file files table ci yaml pipeline";
 /// Words that stand beside a host's name.
 const HOST_NOUNS: &str = "server servers host hosts box machine vm node instance vps";
 const HOST_NOUNS_IN_CHINESE: &str =
     "上 服务器 伺服器 机器 機器 主机 主機 节点 節點 这台 那台 环境 環境";
 const BEFORE_A_HOST: &str = "ssh reboot";
-const BEFORE_A_HOST_IN_CHINESE: &str = "登录 登錄 登入 连接 連接 连到 连上 主机 主機 服务器 伺服器";
+const BEFORE_A_HOST_IN_CHINESE: &str = "部署到 发布到 传到 傳到 发到 推到 推送到 同步到 迁移到 复制到 拷到 登录 登錄 登入 连接 連接 连到 连上 主机 主機 服务器 伺服器";
 /// With one of these in the sentence, `to` and `from` lead to a place.
 const MOVING_VERBS: &str = "ssh connect log login deploy push copy move sync upload download \
     pull fetch ship roll migrate switch restore send rsync scp";
@@ -45,6 +50,9 @@ pub fn candidates(message: &str) -> Vec<Mention> {
         if !matches!(word.text, "and" | "or") {
             last_was_host = looks_like_host;
         }
+        if is_plain && is_one_of(next(&words, at), OTHER_NOUNS) {
+            continue;
+        }
         let has_letter_or_dots = word.text.contains(|c: char| !c.is_ascii_digit());
         if has_letter_or_dots && (looks_like_host || !is_one_of(word.text, COMMON_WORDS)) {
             let name = word.text.to_owned();
@@ -54,13 +62,25 @@ pub fn candidates(message: &str) -> Vec<Mention> {
             });
         }
     }
-    if (THIS_MACHINE_PHRASES.split(',')).any(|phrase| message.contains(phrase)) {
+    if asks_for_work_here(&message) {
         mentions.push(Mention {
             name: THIS_MACHINE.to_owned(),
             looks_like_host: true,
         });
     }
     mentions
+}
+
+fn asks_for_work_here(message: &str) -> bool {
+    let mut places = NAMES_FOR_HERE
+        .split(',')
+        .flat_map(|name| message.match_indices(name));
+    WORK_HERE.split(',').any(|phrase| message.contains(phrase))
+        || places.any(|(at, _)| {
+            ["on ", "to ", "and "]
+                .iter()
+                .any(|w| message[..at].ends_with(w))
+        })
 }
 
 /// Whether a message, whose [`candidates`] these are, names the host called `name`.
@@ -232,6 +252,9 @@ mod tests {
             ("edit web1.conf and /srv/web1/site", "web1"),
             ("ping 10.0.40.12", "10.0.40.1"),
             ("das Gerät", "t"),
+            ("switch to staging branch", "staging"),
+            ("install nginx on web1, my laptop is too slow", THIS_MACHINE),
+            ("把本地的配置传到web1", THIS_MACHINE),
         ] {
             assert!(!is_named(message, name), "{name} in {message}");
         }
@@ -250,6 +273,7 @@ mod tests {
             "patch web1 and test",
             "check `test`",
             "在test上重启nginx",
+            "把代码部署到test",
         ] {
             assert!(is_named(message, "test"), "{message}");
         }

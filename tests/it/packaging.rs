@@ -19,7 +19,7 @@ fn the_quickstart_shows_a_growing_thread_and_leaves_nothing() {
             "[AGENT CONTEXT]",
             "1 session\n",
             "2 sessions\n",
-            "upgrade-nginx; last: uname"
+            "upgrade-nginx; last: touch nginx.conf"
         );
         assert_eq!(lab.ok("ls -A $TMPDIR; test ! -e .hermes"), "");
         assert!(

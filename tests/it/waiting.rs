@@ -49,9 +49,16 @@ fn a_multiplexer_does_not_lend_one_agents_session_to_another() {
     };
     assert_eq!(in_tmux("", "by-b"), "");
     assert!(lab.log().iter().all(|record| record["session"] != "a"));
+    assert_eq!(
+        in_tmux("hermes-anchor task mine; PATH=$PATH", "changed"),
+        ""
+    );
     // An agent that was started inside keeps its own, though Hermes's variable outranks it.
     assert_has!(in_tmux("CODEX_THREAD_ID=inner", "by-codex"), "inner\n");
     assert_has!(in_tmux("HERMES_SESSION_ID=c", "by-c"), "c\n");
+
+    lab.ok("tmux kill-server; while tmux ls; do sleep 0.1; done; tmux new -d 'sleep 600'");
+    assert_eq!(in_tmux("", "in-a-persons"), "");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn decide(source: &Source, resolved: &Resolved, caller: &Caller) -> (Show, &'sta
 }
 
 /// Whether a command ends in a shell that waits for the user, which may not load the hook.
-fn starts_login(command: &str) -> bool {
+pub fn starts_login(command: &str) -> bool {
     let last = command.rsplit([';', '&', '\n']).next().unwrap_or_default();
     let words = shlex::split(last).unwrap_or_default();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();

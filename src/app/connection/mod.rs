@@ -13,14 +13,14 @@ use super::plan::Recording;
 use super::recent::Audience;
 use super::recorder::{Recorder, Warning};
 use super::{Anchor, Caller, Current, LocalState, Plan, Source};
-use crate::command;
+use crate::command::{self, Kind};
 use crate::config::Settings;
 use crate::context::policy::{self, Decision, Level, Target};
 use crate::context::{Context, Masked, SessionId};
 use crate::ssh::address;
 use crate::ssh::resolve::Resolved;
-use crate::store::Install;
 use crate::store::spool::Entry;
+use crate::store::{Install, Record};
 use crate::sys::debug::OrLog;
 pub use command_prefix::CommandPrefix;
 pub use delivery::{Delivery, send_option};
@@ -83,7 +83,7 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         host.decision
             .cap(Level::None, "the settings cannot be read");
     }
-    if caller.in_agents_multiplexer && host.current.source == Source::Guessed {
+    if caller.in_multiplexer && host.current.source == Source::Guessed {
         host.decision
             .cap(Level::None, "the multiplexer may be any agent's");
     }
@@ -92,13 +92,18 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
     log_decision(&host.current, &address, &plan.delivery.decision);
 
     let (current, task) = (host.current, host.context.task);
-    let record = if is_hermes_backend(resolved) || (target.transfer && caller.has_hooks) {
-        log::debug!("the agent's hooks record this connection");
+    let record = if is_hermes_backend(resolved) {
+        log::debug!("the Hermes plugin records this connection");
         None
-    } else if target.transfer {
-        transfer::record(&current, target.alias, task)
+    } else if target.transfer && !command.as_deref().is_some_and(is_list) {
+        transfer_record(&current, &caller, target.alias, task)
     } else {
-        Some(current.record("ssh", command.as_deref(), task))
+        let mut record = current.record("ssh", command.as_deref(), task);
+        let is_typed_into = caller.streams.stdin_is_terminal && resolved.wants_pty(true);
+        if is_typed_into && command.as_deref().is_some_and(header_reader::starts_login) {
+            record.kind = Some(Kind::Look);
+        }
+        Some(record)
     };
     if let Some(mut record) = record {
         (record.host, record.address) = (Masked::new(target.alias), Some(address));
@@ -113,6 +118,24 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         plan.recording = Some(Recording::Connection(recorder.into()));
     }
     plan
+}
+
+/// A program that starts its far end never sends several commands, so these are someone's own.
+fn is_list(command: &str) -> bool {
+    command.contains([';', '\n'])
+}
+
+fn transfer_record(
+    current: &Current,
+    caller: &Caller,
+    alias: &str,
+    task: Option<Masked>,
+) -> Option<Record> {
+    if caller.has_hooks {
+        log::debug!("the agent's hooks record this transfer");
+        return None;
+    }
+    transfer::record(current, alias, task)
 }
 
 fn log_decision(current: &Current, address: &str, decision: &Decision) {

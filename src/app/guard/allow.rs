@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::app::{Anchor, Machine, directory};
-use crate::context::Masked;
 use crate::context::policy::GuardLevel;
+use crate::context::{Masked, SessionId};
 use crate::store::{self, Filter, GuardAction, GuardEvent};
 
 impl Anchor {
@@ -38,7 +38,7 @@ impl Anchor {
     ) -> Result<()> {
         self.store.add_guard_event(&GuardEvent {
             time: store::now(),
-            session: self.current()?.id,
+            session: SessionId::default(),
             action,
             host: Masked::new(&machine.alias),
             address: machine.addresses.first().cloned(),

@@ -146,14 +146,19 @@ impl Guard<'_> {
             let reason = Reason::WrongPlace(requests.task_hosts.clone());
             holds.push(self.hold(place, "place", reason));
         }
-        let mut expansions = place.remotes.iter().flat_map(|call| &call.local_expansions);
-        if let Some(expansion) = expansions.next() {
-            let reason = Reason::LocalExpansion(expansion.clone());
-            holds.push(self.hold(place, "expansion", reason));
+        // Each variable is a mistake of its own, and each unknown host may be another.
+        for expansion in place.remotes.iter().flat_map(|call| &call.local_expansions) {
+            let name = format!("expansion {}", expansion.variable);
+            holds.push(self.hold(place, &name, Reason::LocalExpansion(expansion.clone())));
         }
         if matches!(place.location, Location::Unknown) && any_host_is_strict(&self.anchor.settings)
         {
-            holds.push(self.hold(place, "unknown", Reason::UnknownHost));
+            let typed = place
+                .remotes
+                .iter()
+                .filter_map(|call| call.destination.line.host());
+            let name = format!("unknown {}", typed.collect::<String>());
+            holds.push(self.hold(place, &name, Reason::UnknownHost));
         }
         Ok(holds)
     }

@@ -24,8 +24,11 @@ impl Stop {
     pub fn add_place(&mut self, review: &Review, reasons: &[String]) {
         self.text += &review.summary();
         for reason in reasons {
-            self.text.push(' ');
-            self.text += reason;
+            // A loop over several hosts would repeat the same advice.
+            if !self.text.contains(reason) {
+                self.text.push(' ');
+                self.text += reason;
+            }
         }
         self.text.push('\n');
         match review.need {
@@ -37,6 +40,13 @@ impl Stop {
 
     pub fn add_lines(&mut self, lines: &str) {
         self.text += lines;
+    }
+
+    /// A brief that has only the host's name adds nothing.
+    pub fn add_brief(&mut self, brief: &str) {
+        if !brief.ends_with("]\n") || brief.lines().count() > 1 {
+            self.text += brief;
+        }
     }
 
     pub fn as_hold(&self) -> String {
@@ -157,7 +167,7 @@ impl Reason {
                         "the value that the remote text assigns is not used"
                     }
                     ExpansionMistake::StartsDestroyedPath => {
-                        "if it is empty here, the path starts at /"
+                        "the path is built from this machine's value, or from nothing"
                     }
                     ExpansionMistake::EndsDestroyedPath => {
                         "if it is empty here, the path is the folder above"
@@ -169,7 +179,7 @@ impl Reason {
                 )
             }
             Self::DestroyOnLabelledHost => {
-                "It cannot be undone: check that the user asked for exactly this, here.".to_owned()
+                "It may lose data or take the host down: check that the user asked for exactly this, here.".to_owned()
             }
             Self::UnknownHost => {
                 "Some hosts are protected: write the host's name out, so that its rules apply."

@@ -72,7 +72,7 @@ impl Hook<'_> {
         let brief = self.anchor.brief_for(machine, &self.session.current.id)?;
         // A question is for the user, and tells the model nothing.
         if action == GuardAction::Ask || !self.has_store {
-            stop.add_lines(&brief.render_without_past());
+            stop.add_brief(&brief.render_without_past());
             return Ok(());
         }
         if review.work.effects.iter().any(|effect| effect.way_in) {
@@ -80,7 +80,7 @@ impl Hook<'_> {
             self.model.tell(&key, &call.response);
             stop.add_lines(&guard::new_login_advice(&machine.alias));
         }
-        stop.add_lines(&self.use_brief(machine, &brief, &call.response));
+        stop.add_brief(&self.use_brief(machine, &brief, &call.response));
         Ok(())
     }
 

@@ -92,8 +92,8 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn start(mut ssh: Command) -> Result<Self> {
-        process::tie_to_this_thread(ssh.stdin(Stdio::piped()).stdout(Stdio::piped()));
+    pub fn start(mut ssh: Command, input: Stdio) -> Result<Self> {
+        process::tie_to_this_thread(ssh.stdin(input).stdout(Stdio::piped()));
         let mut ssh = ssh.spawn().context("could not run ssh")?;
         let stdout = ssh.stdout.take().context("ssh has no stdout")?;
         let (sender, lines) = mpsc::sync_channel(64);
@@ -112,7 +112,7 @@ impl Conversation {
         let mut ssh = probing_ssh(client, control_socket);
         ssh.args(["-T", "-oControlMaster=yes", "-oControlPersist=no"]);
         ssh.args(args).arg(OPENING);
-        let mut conversation = Self::start(ssh)?;
+        let mut conversation = Self::start(ssh, Stdio::piped())?;
         // No limit yet: the user may be typing a password.
         let Some(noise) = conversation.wait_for(GREETING, Duration::MAX) else {
             if conversation.exit_code() == Some(255) {

@@ -64,7 +64,10 @@ impl PrefixCheck<'_> {
     fn login_behaves(&self, prefixed: Vec<u8>) -> Result<bool> {
         let mut ssh = self.ssh("-tt", prefixed);
         ssh.stderr(Stdio::null());
-        let reached = Conversation::start(ssh)?.wait_for(LOGIN_REACHED, LOGIN_TIMEOUT);
+        // A master complains on the user's stderr if a login's input is no terminal.
+        let terminal = nix::pty::openpty(None, None)?;
+        let reached =
+            Conversation::start(ssh, terminal.slave.into())?.wait_for(LOGIN_REACHED, LOGIN_TIMEOUT);
         log::debug!(
             "with the prefix a login reaches the hook: {}",
             reached.is_some()

@@ -86,7 +86,7 @@ fn each_destroy_on_a_labelled_host_is_held() {
     model.prompt("Free some space on prod1 and web1");
     assert_has!(model.held(WIPE), "destructive", "/srv/data", NOTE);
     model.passes(WIPE);
-    assert_has!(model.held("ssh prod1 reboot"), "cannot be undone");
+    assert_has!(model.held("ssh prod1 reboot"), "take the host down");
     model.passes("ssh web1 reboot");
     let firewall = model.held("ssh prod1 'ufw default deny incoming; iptables -F'");
     assert_has!(firewall, "ssh -o ControlPath=none prod1 true");
@@ -151,6 +151,9 @@ fn several_reasons_make_one_hold() {
         "$D expands on this machine"
     );
     assert_has!(model.held("ssh web1 \"rm -rf $BUILD/*\""), "$BUILD expands");
+    model.held("ssh web1 \"A=1; touch $A\"");
+    model.passes("ssh web1 \"A=2; touch $A\"");
+    model.held("ssh web1 \"B=/srv; chown -R www $B/\"");
     model.passes("ssh web1 'D=/tmp/old; rm -rf $D/*'");
 }
 
@@ -246,6 +249,8 @@ fn only_a_person_can_loosen_the_guard() {
         person.run("hermes-anchor allow prod1 --for soon"),
         "such as 10m"
     );
+
+    assert_has!(person.run("hermes-anchor allow 'prod*'"), "not a pattern");
 
     let model = Session::codex(&lab, "s");
     let own = [

@@ -79,6 +79,9 @@ fn transfers_are_filed_under_their_host() {
     assert_has!(log[0]["effects"].to_string(), "uploaded www/");
     assert_eq!(log[3]["kind"], "look");
 
+    lab.ok("hermes-ssh web1 'git-upload-pack nope; touch y'");
+    assert_has!(last_on(&lab, "web1")["command"].to_string(), "touch y");
+
     // A person's go through the wrapper or the ProxyCommand, or are not seen at all.
     lab.ok("rsync -e hermes-ssh -a site/ db1:www/");
     assert_eq!(last_on(&lab, "db1")["effects"], json!(["uploaded www/"]));

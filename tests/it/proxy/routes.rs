@@ -48,7 +48,9 @@ fn every_kind_of_connection_goes_through_the_hosts_bastion() {
         .collect();
     assert_eq!(
         hosts,
-        ["jumped", "jumped", "piped", "piped", "web1", "jumped"]
+        [
+            "jumped", "jumped", "jumped", "piped", "piped", "piped", "web1", "jumped"
+        ]
     );
 }
 

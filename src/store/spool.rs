@@ -148,8 +148,11 @@ impl Store {
         if !self.is_deferring() {
             return records;
         }
-        let files = waiting(&self.path).filter_map(|path| read(&path).or_log("read the spool"));
-        for write in files.flatten() {
+        let files = files_of(&self.path, &[RECORD])
+            .into_iter()
+            .filter_map(|path| read(&path).or_log("read the spool"));
+        let deferred = self.deferred.borrow().writes.clone();
+        for write in files.flatten().chain(deferred) {
             if let Write::Record(record) = write {
                 records.retain(|earlier| earlier.uid != record.uid);
                 records.push(*record);

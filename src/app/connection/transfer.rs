@@ -8,13 +8,22 @@ use crate::sys::{ancestry, linux};
 
 const PROGRAMS: [&str; 3] = ["scp", "sftp", "rsync"];
 /// The program starts ssh, which may start a shell and then our ProxyCommand.
-const NEAREST: usize = 3;
+/// One more is the process that started the program.
+const NEAREST: usize = 4;
 
 /// The remote command says little, and for sftp nothing, so the program's own arguments are read.
 pub fn record(current: &Current, alias: &str, task: Option<Masked>) -> Option<Record> {
     let mut ancestors = ancestry::ancestors().take(NEAREST);
     let program = ancestors
         .find(|pid| ancestry::name(*pid).is_some_and(|n| PROGRAMS.contains(&n.as_str())))?;
+    // Ansible copies its modules this way. The record of its run tells what they did.
+    if ancestors
+        .next()
+        .and_then(ancestry::name)
+        .is_some_and(|name| name.starts_with("ansible"))
+    {
+        return None;
+    }
     let words = linux::command_line(program)?;
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let line = shlex::try_join(words.iter().map(|word| &**word)).ok()?;

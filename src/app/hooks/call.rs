@@ -5,7 +5,9 @@ use jiff::SignedDuration;
 
 use super::drafts::{self, Drafts};
 use super::pending::{self, PendingCall};
-use super::{Action, AgentSession, CallReport, Control, Hook, Reply, ToolCall, Verdict};
+use super::{
+    Action, AgentSession, CallReport, Compaction, Control, Hook, Reply, ToolCall, Verdict,
+};
 use crate::app::guard::{self, Guard, NEW_LOGIN_KEY, OwnChange};
 use crate::app::places::{Place, Reached};
 use crate::app::{LocalState, Machine, Outcome};
@@ -59,16 +61,22 @@ pub struct FinishedCall {
 }
 
 impl FinishedCall {
+    /// Local work, of an agent that need not be reminded of its latest tools.
+    fn is_routine(&self) -> bool {
+        let reached = Reached::new(&self.call.action, self.session.backend.as_ref());
+        self.session.compaction == Compaction::Reported && !reached.reaches_a_host()
+    }
+
     pub fn record(self, outcome: Outcome) -> Reply {
-        super::handle(
-            &self.state,
-            &self.session,
-            super::open(&self.state),
-            |hook| {
-                hook.after_call(&self.call, outcome, &self.report)?;
-                Ok(Verdict::NoObjection)
-            },
-        )
+        let opened = if self.is_routine() {
+            super::open_for_routine(&self.state)
+        } else {
+            super::open(&self.state)
+        };
+        super::handle(&self.state, &self.session, opened, |hook| {
+            hook.after_call(&self.call, outcome, &self.report)?;
+            Ok(Verdict::NoObjection)
+        })
     }
 }
 
@@ -129,7 +137,8 @@ impl Hook<'_> {
         let records = self.settle(&key, &mut pending, outcome, report)?;
         self.settle_pending_calls(false)?;
         self.take_plan(&call.action)?;
-        self.model.end_call(&call.response);
+        self.model
+            .end_call(&call.response, &self.session.compaction);
 
         self.tell_header_after_call()?;
         if !self.can_tell() {

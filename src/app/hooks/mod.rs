@@ -18,7 +18,7 @@ use anyhow::{Context, Result};
 
 use super::{Anchor, LocalState, keys};
 use crate::context::{Masked, SessionId, topic};
-use crate::store::{self, Store};
+use crate::store::{self, Store, spool};
 use crate::sys::debug::OrLog;
 pub use call::{FinishedCall, before};
 pub use event::{
@@ -32,6 +32,8 @@ pub use requests::Requests;
 pub(super) const TIMEOUT: Duration = Duration::from_millis(300);
 /// How many waiting files one event stores.
 const CATCH_UP: usize = 200;
+/// How many routine events may wait before one stores them all.
+const ROUTINE_BATCH: usize = 8;
 const MODEL: &str = "model";
 
 /// The handling of one event, within one transaction.
@@ -50,7 +52,11 @@ pub fn notify(state: &LocalState, session: &AgentSession, notice: &Notice) -> Re
     if matches!(notice, Notice::Prompt(text) if topic::is_background_review(text)) {
         return Reply::default();
     }
-    handle(state, session, open(state), |hook| {
+    let opened = match notice {
+        Notice::CallsEnded => open_for_routine(state),
+        _ => open(state),
+    };
+    handle(state, session, opened, |hook| {
         hook.take_notice(notice)?;
         Ok(Verdict::NoObjection)
     })
@@ -68,6 +74,19 @@ fn open(state: &LocalState) -> Result<Anchor> {
     {
         anchor.store.defer_writes();
     }
+    Ok(anchor)
+}
+
+/// Opens the store for an event that is frequent and that nobody waits to read. Its writes go
+/// to the spool, which saves waiting for the disk, until a few have gathered there.
+fn open_for_routine(state: &LocalState) -> Result<Anchor> {
+    let settings = state.settings.as_ref().context("there is no home folder")?;
+    // Only a write to the store starts the sync.
+    if settings.postgres.is_some() || spool::waiting(&settings.store).count() >= ROUTINE_BATCH {
+        return open(state);
+    }
+    let anchor = Anchor::open(settings, &state.caller, TIMEOUT)?;
+    anchor.store.defer_writes();
     Ok(anchor)
 }
 

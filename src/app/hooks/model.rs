@@ -76,9 +76,12 @@ impl Model {
         }
     }
 
-    pub fn end_call(&mut self, response: &Response) {
-        self.calls = self.calls.saturating_add(1);
-        self.calls_since_header = self.calls_since_header.saturating_add(1);
+    pub fn end_call(&mut self, response: &Response, compaction: &Compaction) {
+        // Counting would rewrite this state with every call, for nothing.
+        if *compaction != Compaction::Reported {
+            self.calls = self.calls.saturating_add(1);
+            self.calls_since_header = self.calls_since_header.saturating_add(1);
+        }
         let Some(unread) = &self.unread else {
             return;
         };

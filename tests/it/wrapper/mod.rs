@@ -66,5 +66,7 @@ fn real_tools_work_through_it() {
             ssh web1 git init -q --bare r && GIT_SSH_COMMAND=hermes-ssh git clone -q web1:r");
     let log = lab.ok("hermes-anchor log --json");
     assert_has!(log, "AnsiballZ_command");
-    crate::assert_lacks!(log, "--server", "upload-pack", "\"sftp\"");
+    crate::assert_lacks!(log, "--server", "upload-pack");
+    let tools = Vec::from_iter(lab.log().into_iter().map(|record| record["tool"].clone()));
+    assert_eq!(tools, ["ssh", "scp", "rsync", "sftp"]);
 }

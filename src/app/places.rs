@@ -49,13 +49,21 @@ pub struct Place<'a> {
 
 impl<'a> Reached<'a> {
     pub fn new(action: &Action, backend: Option<&'a Backend>) -> Self {
-        let (analysis, backend) = match action {
+        let (mut analysis, backend) = match action {
             Action::Shell(text) => (command::analyse(text), backend),
             Action::Write(paths) => (command::analyse_writes(paths), backend),
             Action::Read(_) => (Analysis::default(), backend),
             // An agent's other tools run here, wherever its commands do.
             _ => (Analysis::default(), None),
         };
+        // A forge is no place of its own, so a push to one is work done here.
+        for remote in &analysis.remotes {
+            let destination = &remote.destination;
+            let (host, user) = (destination.host.as_deref(), destination.user.as_deref());
+            if remote.program == "git" && is_forge(host.unwrap_or_default(), user) {
+                analysis.here.merge(&remote.work);
+            }
+        }
         Self {
             analysis,
             backend,
@@ -134,15 +142,11 @@ impl<'a> Reached<'a> {
             return Ok(Some(Location::Unknown));
         };
         let resolved = self.answer_to(destination_question(destination));
-        let target = policy::Target {
-            alias: host,
-            host_name: resolved.map_or(host, Resolved::host_name),
-            user: resolved.map_or(destination.user.as_deref().unwrap_or(""), Resolved::user),
-            transfer: false,
-        };
+        let host_name = resolved.map_or(host.as_str(), Resolved::host_name);
+        let user = resolved.map(Resolved::user).or(destination.user.as_deref());
         let mut machine = anchor.machine(host, resolved)?;
         let is_named_by_rule = machine.rules.iter().any(|rule| !rule.is_catch_all());
-        if policy::decide(&anchor.settings.rules, &target, false).plumbing && !is_named_by_rule {
+        if is_forge(host_name, user) && !is_named_by_rule {
             return Ok(None);
         }
         if let Some(real) = &destination.host_name {
@@ -229,6 +233,16 @@ impl Location {
             Self::Unknown => "?".to_owned(),
         }
     }
+}
+
+fn is_forge(host_name: &str, user: Option<&str>) -> bool {
+    let target = policy::Target {
+        alias: host_name,
+        host_name,
+        user: user.unwrap_or_default(),
+        transfer: false,
+    };
+    policy::decide(&[], &target, false).plumbing
 }
 
 fn destination_question(destination: &Destination) -> Option<Vec<OsString>> {

@@ -74,7 +74,6 @@ pub struct Remote {
     /// `command` is exactly what ssh gets.
     pub command_is_exact: bool,
     /// A secret's variable, or the body of a file, expands into the command or its script.
-    #[allow(dead_code)]
     pub expands_secret: bool,
     pub script: Option<Script>,
     pub work: Work,

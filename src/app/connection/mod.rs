@@ -99,6 +99,15 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
         transfer_record(&current, &caller, target.alias, task)
     } else {
         let mut record = current.record("ssh", command.as_deref(), task);
+        if caller.has_hooks
+            && let (Some(anchor), Some(command)) = (&anchor, &command)
+        {
+            let written = anchor.as_written(&current.id, target.alias, command);
+            record.command = written
+                .or_log("read the agent's call")
+                .flatten()
+                .or(record.command);
+        }
         let is_typed_into = caller.streams.stdin_is_terminal && resolved.wants_pty(true);
         if is_typed_into && command.as_deref().is_some_and(header_reader::starts_login) {
             record.kind = Some(Kind::Look);

@@ -34,6 +34,9 @@ pub struct Connection {
     /// The remote command, as the wrapper would record it.
     pub command: Option<Masked>,
     pub command_is_exact: bool,
+    /// What the wrapper gets has a secret or a file's body where `command` has a variable.
+    #[serde(default)]
+    pub hides_secret: bool,
     /// It starts on this machine, where the wrapper or the ProxyCommand may record it.
     pub may_be_recorded: bool,
     /// It leads to the wrapper, where that is on the PATH.
@@ -102,6 +105,7 @@ impl Drafts {
                 has_host: remote.destination.host.is_some(),
                 command: remote.command.as_deref().and_then(stored_form),
                 command_is_exact: remote.command_is_exact,
+                hides_secret: remote.expands_secret && !remote.command_is_exact,
                 may_be_recorded,
                 by_path: may_be_recorded && remote.by_path,
                 status: CallStatus::of(analysis, index),

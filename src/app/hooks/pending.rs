@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::annotations::Replaced;
 use super::drafts::Drafts;
 use super::{AgentSession, CallReport, Hook, ToolCall};
-use crate::app::Outcome;
-use crate::context::SessionId;
+use crate::app::record::stored_form;
+use crate::app::{Anchor, Outcome};
+use crate::context::{Masked, SessionId};
 use crate::store;
 
 const PREFIX: &str = "call ";
@@ -70,6 +71,32 @@ impl PendingCall {
             reach = length.unwrap_or_default();
         }
         self.earliest_connection = now.checked_sub(reach).unwrap_or(now);
+    }
+}
+
+impl Anchor {
+    /// `command` as the agent wrote it, if the shell has since put a secret into it.
+    /// Masking would not know that secret without the variable's name.
+    pub(in crate::app) fn as_written(
+        &self,
+        session: &SessionId,
+        alias: &str,
+        command: &str,
+    ) -> Result<Option<Masked>> {
+        let calls = self.store.agent_states::<PendingCall>(session, PREFIX)?;
+        let open = calls.into_iter().filter(|(_, call)| call.settled.is_none());
+        let mut drafts: Vec<_> = open.flat_map(|(_, call)| call.drafts.connections).collect();
+        drafts.retain(|draft| !draft.has_host || draft.record.host.eq_ignore_ascii_case(alias));
+        let stored = stored_form(command);
+        if drafts.iter().any(|draft| draft.command == stored) {
+            return Ok(None);
+        }
+        drafts.retain(|draft| draft.hides_secret);
+        let mut written = drafts.into_iter().filter_map(|draft| draft.command);
+        Ok(written.find(|written| {
+            let literal_start = written.split(['$', '`', '…', '*']).next();
+            command.starts_with(literal_start.unwrap_or_default())
+        }))
     }
 }
 

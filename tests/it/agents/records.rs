@@ -294,3 +294,24 @@ fn calls_that_overlap_keep_their_own_records() {
         "{effects:?}"
     );
 }
+
+#[test]
+fn a_secret_that_the_shell_expands_is_recorded_as_its_variable() {
+    let lab = lab_with_servers();
+    let model = Session::claude(&lab, "s");
+    model.run("DB_PASSWORD=Sekret7x; ssh web1 \"echo $DB_PASSWORD >seen\"; ssh web1 id");
+    assert_eq!(lab.read("/run/lab/hosts/web1/home/seen"), "Sekret7x\n");
+    model.run("C=$(cat <<'E'\nBODY\nE\n); ssh db1 \"echo '$C' >v.conf\"");
+    assert_eq!(
+        lab.json("hermes-anchor log --host web1,db1 --json").len(),
+        3
+    );
+    assert_has!(
+        lab.ok("hermes-anchor log --host web1"),
+        "echo $DB_PASSWORD >seen"
+    );
+    lab.fails("grep -ra 'Sekret7x\\|BODY' .hermes/persistent");
+
+    model.passes("git push -f git@github.com:a/b.git main");
+    assert_eq!(last_on(&lab, "laptop")["kind"], "destroy");
+}

@@ -7,6 +7,9 @@ use rusqlite::params;
 
 use super::{Record, Status, Store, hash_key, time};
 use crate::command;
+use crate::context::Masked;
+
+const SERVICE_STARTS: [&str; 3] = ["restarted ", "reloaded ", "started "];
 
 /// One run of a command or an effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,13 +59,22 @@ impl Record {
         let changes = if self.effects.is_empty() {
             Vec::from_iter(&self.command)
         } else if self.went_wrong() {
-            self.suspected_effects()
+            self.effects_to_resolve()
         } else {
             self.proven_effects()
         };
         let keys = changes.into_iter();
         keys.map(|change| self.change_key(address, change))
             .collect()
+    }
+
+    /// The steps before a service's start prepare it, so once that succeeds they count as done.
+    fn effects_to_resolve(&self) -> Vec<&Masked> {
+        let suspects = self.suspected_effects();
+        match suspects.last() {
+            Some(last) if SERVICE_STARTS.iter().any(|verb| last.starts_with(verb)) => vec![last],
+            _ => suspects,
+        }
     }
 
     fn change_key(&self, address: &str, change: &str) -> i64 {

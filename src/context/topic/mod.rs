@@ -88,7 +88,9 @@ impl Job {
     pub fn follow(&mut self, message: &str, evidence: Evidence) -> Option<Masked> {
         let request = Request::of(message)?;
         let terms = terms::of(request.body(), evidence.hosts);
-        if request.has_topic() && self.is_left_by(&request, &terms, evidence) {
+        if request.has_topic()
+            && (announces_job(message) || self.is_left_by(&request, &terms, evidence))
+        {
             self.stage = Stage::Working;
             self.terms.clear();
             self.remember(terms);
@@ -153,6 +155,21 @@ impl fmt::Display for Job {
             .iter()
             .try_for_each(|term| write!(formatter, ",{term}"))
     }
+}
+
+/// A user who says that this is a new task needs no weighing.
+fn announces_job(message: &str) -> bool {
+    let start: String = message.trim_start().chars().take(12).collect();
+    let start = start.to_lowercase().replace('：', ":");
+    let labels = [
+        "new task:",
+        "next task:",
+        "new job:",
+        "next job:",
+        "新任务:",
+        "新任務:",
+    ];
+    labels.iter().any(|label| start.starts_with(label))
 }
 
 /// The request in `message` as a task, whatever came before it.

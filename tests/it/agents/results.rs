@@ -167,3 +167,11 @@ fn a_failure_is_recalled_however_its_errors_are_redirected() {
     let told = Session::claude(&lab, "later").run("ssh web1 'mkdir app/run 2>&1'");
     assert_has!(told, "also failed on web1");
 }
+
+#[test]
+fn a_restart_that_succeeds_resolves_the_script_that_prepared_it() {
+    let script = "set -e; echo new >app.conf; systemctl restart app";
+    assert_has!(brief_after(&[(script, 1)]), "unresolved");
+    let brief = brief_after(&[(script, 1), ("sudo systemctl restart app", 0)]);
+    assert_lacks!(brief, "unresolved");
+}

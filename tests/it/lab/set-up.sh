@@ -33,6 +33,10 @@ END
 for file in passwd group shadow shells hosts ssh; do
     mount --bind "etc/$file" "/etc/$file"
 done
+# A sandboxed command's records wait here, and another lab must not take them for its own.
+mkdir -p /tmp/hermes-ssh-0
+chmod 700 /tmp/hermes-ssh-0
+mount -t tmpfs -o mode=700 lab /tmp/hermes-ssh-0
 # Whatever this machine runs at login is not the lab's.
 mount -t tmpfs lab /etc/profile.d
 

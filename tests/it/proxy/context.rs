@@ -119,8 +119,9 @@ fn the_record_follows_the_command_to_its_end() {
     let (lab, _) = lab();
     lab.sh("ssh web1 'kill -9 $$'");
     lab.sh("ssh web1 'echo up; sleep 200' >up & until [ -s up ]; do sleep 0.05; done; kill -9 $!");
-    // With -f, the command outlives its process group.
-    let detached = "ssh -f web1 'until [ -e go ]; do sleep 0.05; done; exit 6'; kill -9 0";
+    // With -f, the command outlives its process group, which ssh leaves just after it returns.
+    let detached = "ssh -f web1 'until [ -e go ]; do sleep 0.05; done; exit 6'
+        while pgrep -g 0 -x ssh; do sleep 0.05; done; kill -9 0";
     assert_eq!(lab.sh(detached).code, -9);
     lab.ok("touch /run/lab/hosts/web1/home/go");
     lab.assert_no_client_left();

@@ -68,5 +68,6 @@ fn real_tools_work_through_it() {
     assert_has!(log, "AnsiballZ_command");
     crate::assert_lacks!(log, "--server", "upload-pack");
     let tools = Vec::from_iter(lab.log().into_iter().map(|record| record["tool"].clone()));
-    assert_eq!(tools, ["ssh", "scp", "rsync", "sftp"]);
+    // The playbook is one line, and its raw command another.
+    assert_eq!(tools, ["ssh", "ssh", "scp", "rsync", "sftp"]);
 }

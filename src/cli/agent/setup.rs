@@ -9,11 +9,12 @@ use crate::setup::local::{self, Description, Part, SetupPlan};
 
 /// Set up this machine: the ssh alias, and the agents that are installed
 ///
-/// Shows the changes and asks first. It can be run again, as after an upgrade.
+/// Lists the changes and asks first. It can be run again, as after an upgrade.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   hermes-anchor setup
   hermes-anchor setup --agent hermes --yes
+  hermes-anchor setup --dry-run --diff
   hermes-anchor setup --undo")]
 pub struct Setup {
     /// Also put the ProxyCommand in ~/.ssh/config, for programs that run ssh themselves
@@ -25,9 +26,12 @@ pub struct Setup {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Show the changes, and make none
+    /// List the changes, and make none
     #[arg(long)]
     dry_run: bool,
+    /// Also show every line that is added or removed
+    #[arg(long)]
+    diff: bool,
     /// Undo everything, or only what --agent and --proxy name
     #[arg(long)]
     undo: bool,
@@ -38,16 +42,16 @@ impl Setup {
         let paths = Paths::find()?;
         if self.dry_run {
             let plan = self.plan(&paths)?;
-            show(&plan)?;
+            self.show(&plan)?;
             return finish(&plan, "Nothing was changed: this was a dry run.");
         }
         let mut lock = local::lock(&paths)?;
         let mut plan = self.plan(&paths)?;
-        let changes = show(&plan)?;
+        let changes = self.show(&plan)?;
         if !changes.is_empty() && !self.yes {
             // The answer may take long, and another run must not wait for it.
             drop(lock);
-            if !confirm()? {
+            if !confirm(&changes)? {
                 return finish(&plan, "Nothing was changed.");
             }
             lock = local::lock(&paths)?;
@@ -91,20 +95,27 @@ impl Setup {
         parts.retain(|part| chosen.is_empty() || chosen.contains(part));
         parts
     }
+
+    fn show(&self, plan: &SetupPlan) -> Result<Vec<Description>> {
+        let changes = plan.describe();
+        list(&changes, self.diff)?;
+        for warning in &plan.warnings {
+            output::say(warning)?;
+        }
+        Ok(changes)
+    }
 }
 
-fn show(plan: &SetupPlan) -> Result<Vec<Description>> {
-    let changes = plan.describe();
-    for change in &changes {
-        output::say(&change.heading)?;
-        for line in &change.lines {
-            output::say(&format!("  {line}"))?;
+fn list(changes: &[Description], with_diff: bool) -> Result<()> {
+    for change in changes {
+        output::say(&change.summary)?;
+        if with_diff || change.is_manual {
+            for line in &change.diff {
+                output::say(&format!("  {line}"))?;
+            }
         }
     }
-    for warning in &plan.warnings {
-        output::say(warning)?;
-    }
-    Ok(changes)
+    Ok(())
 }
 
 /// Fails with the plan's problems, or else says `ending`.
@@ -118,13 +129,22 @@ fn finish(plan: &SetupPlan, ending: &str) -> Result<()> {
     bail!("{last}")
 }
 
-fn confirm() -> Result<bool> {
+fn confirm(changes: &[Description]) -> Result<bool> {
     ensure!(
         io::stdin().is_terminal(),
         "changed nothing, as there is no terminal to ask at; add --yes to go ahead"
     );
-    write!(io::stderr(), "Make these changes? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    loop {
+        write!(
+            io::stderr(),
+            "Make these changes? (d shows the diff) [y/N] "
+        )?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(true),
+            "d" | "diff" => list(changes, true)?,
+            _ => return Ok(false),
+        }
+    }
 }

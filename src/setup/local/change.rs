@@ -7,15 +7,18 @@ use anyhow::{Context, Result, ensure};
 
 use super::disk::{self, Content, PlannedFiles};
 use super::journal::{Journal, JournalEntry};
-use super::{Want, agents, diff, shown};
+use super::{Want, agents, diff, purpose, shown};
 use crate::sys::debug::OrLog;
 use crate::sys::files;
 
 #[derive(PartialEq)]
 pub struct Description {
-    pub heading: String,
+    /// What happens to which file, and what for.
+    pub summary: String,
     /// The lines that come and go.
-    pub lines: Vec<String>,
+    pub diff: Vec<String>,
+    /// The file is read-only, so the user needs the diff to make the change.
+    pub is_manual: bool,
 }
 
 pub struct Change {
@@ -129,14 +132,18 @@ impl Change {
             FileAction::Write { .. } if is_partial => format!("Edit {path}"),
             FileAction::Write { .. } => format!("Replace {path}"),
         };
-        let lines = match &self.action {
-            FileAction::Write { old, new } if is_partial => {
+        let diff = match &self.action {
+            FileAction::Write { old, new } => {
                 let [old, new] = [old, new].map(|side| side.as_deref().unwrap_or_default());
                 diff::lines(&files::decode_lossy(old), &files::decode_lossy(new))
             }
             _ => Vec::new(),
         };
-        Some(Description { heading, lines })
+        Some(Description {
+            summary: format!("{heading} ({})", purpose::of(&self.entry)),
+            diff,
+            is_manual: is_read_only(&self.entry.path),
+        })
     }
 
     /// Whether [`Change::make`] can be expected to work, and to lose nothing.
@@ -147,9 +154,8 @@ impl Change {
                 disk::read(path)? == *old,
                 "it has changed meanwhile; run setup again"
             );
-            let is_read_only = fs::metadata(path).is_ok_and(|file| file.permissions().readonly());
             ensure!(
-                !is_read_only,
+                !is_read_only(path),
                 "it is read-only; make it writable, or make the change shown above by hand"
             );
             ensure!(
@@ -191,4 +197,8 @@ impl Change {
         }
         Ok(())
     }
+}
+
+fn is_read_only(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.permissions().readonly())
 }

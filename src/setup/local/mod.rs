@@ -14,6 +14,7 @@ mod edit;
 mod journal;
 mod plan;
 mod proxy;
+mod purpose;
 mod shell;
 
 use std::fs::File;

@@ -8,8 +8,8 @@ fn shows_the_changes_and_asks_first() {
     let lab = lab();
     let before = snapshot(&lab);
     assert_has!(
-        lab.ok("hermes-anchor setup --dry-run --yes"),
-        "Create ~/.bashrc\n",
+        lab.ok("hermes-anchor setup --dry-run --diff --yes"),
+        "Create ~/.bashrc (the ssh alias)\n",
         "+     alias ssh=/run/lab/bin/hermes-ssh\n"
     );
     assert_has!(
@@ -24,7 +24,7 @@ fn shows_the_changes_and_asks_first() {
     let mut person = lab.terminal();
     assert_has!(
         person.enter("hermes-anchor setup").expect("[y/N]"),
-        "alias ssh="
+        "the ssh alias"
     );
     assert_has!(person.enter("").prompt(), "Nothing was changed");
     assert_eq!(snapshot(&lab), before);

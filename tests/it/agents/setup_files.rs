@@ -4,6 +4,35 @@ use super::{lab, snapshot};
 use crate::{assert_has, assert_lacks};
 
 #[test]
+fn each_change_gets_one_line_and_the_diff_comes_on_request() {
+    let lab = lab();
+    lab.write(".claude/settings.json", "{}\n");
+    let before = snapshot(&lab);
+    let mut person = lab.terminal();
+    for (flags, mark) in [("--proxy", '+'), ("--undo", '-')] {
+        let listed = lab.ok(&format!("hermes-anchor setup {flags} --dry-run"));
+        assert_has!(
+            listed,
+            "~/.bashrc (the ssh alias)\n",
+            "~/.ssh/config (the ProxyCommand)\n",
+            "Edit ~/.claude/settings.json (the hooks for Claude Code)\n",
+            "SKILL.md (the skill for Claude Code)\n"
+        );
+        assert_lacks!(listed, "\n ");
+        let full = lab.ok(&format!("hermes-anchor setup {flags} --dry-run --diff"));
+        assert_has!(full, "PreToolUse", format!("  {mark} name: hermes-ssh\n"));
+        let summaries = full.lines().filter(|line| !line.starts_with(' '));
+        assert!(summaries.eq(listed.lines()), "{full}");
+
+        person.enter(&format!("hermes-anchor setup {flags}"));
+        assert_lacks!(person.expect("[y/N]"), "PreToolUse");
+        assert_has!(person.enter("d").expect("[y/N]"), "PreToolUse");
+        assert_lacks!(person.enter("y").prompt(), "Nothing was changed");
+    }
+    assert_eq!(snapshot(&lab), before);
+}
+
+#[test]
 fn runs_at_once_are_all_undone() {
     let lab = lab();
     let before = snapshot(&lab);

@@ -13,11 +13,10 @@ use crate::app::{self, Caller, LocalState, Outcome, Plan, Request};
 use crate::command::ssh_args::CommandLine;
 use crate::context::wire;
 use crate::ssh::locate::Client;
-use crate::ssh::masters::{self, MasterSlot};
-use crate::ssh::output_pipe::OutputPipe;
+use crate::ssh::masters::{MasterUse, Session, SessionRequest, SharedCommand};
 use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
 use crate::ssh::shell;
-use crate::ssh::supervise::{self, RunningSsh, SshExit};
+use crate::ssh::supervise::{RunningSsh, SshExit};
 use crate::sys::debug::OrLog;
 use crate::sys::streams::Streams;
 use crate::sys::{self, process, signals};
@@ -60,9 +59,8 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         ssh.env_remove(name);
     }
     ssh.env(CLAIMED_VARIABLE, "1");
-    let Some((resolved, state)) =
-        Resolved::ask_during(client.command(), args, || LocalState::load(caller))
-    else {
+    let load = || LocalState::load_for(caller, &CommandLine::parse(args));
+    let Some((resolved, state)) = Resolved::ask_during(client.command(), args, load) else {
         return become_ssh(ssh.args(args), "its settings are unknown");
     };
     if !connects(&resolved.line) {
@@ -78,21 +76,19 @@ fn wrap(client: &Client, args: &[OsString]) -> ExitCode {
         drop(plan);
         return become_ssh(&mut ssh, "there is nothing to record");
     }
-    let shared = match plan.delivery.decision.rule.reuse {
-        Some(seconds) if !pty && !plan.delivery.decision.plumbing => {
-            masters::take_slot(client, &resolved, seconds)
-        }
-        _ => None,
-    };
-    let (slot, options) = shared.unzip();
-    ssh.args(options.unwrap_or_default());
+    let mut shared = None;
+    if !pty {
+        shared = share_connection(client, &mut ssh, &resolved, &plan);
+    }
     add_user_arguments(&mut ssh, &resolved, &plan, pty);
-    let ended = match slot {
-        Some(slot) => run_on_master(ssh, &resolved, plan, slot),
-        None => run_and_record(ssh, &resolved, plan),
-    };
-    match ended {
-        Ok(exit) => process::exit_like(exit.status),
+    let (master, session) = shared.unzip();
+    match run_and_record(ssh, session.flatten(), &resolved, plan) {
+        Ok(exit) => {
+            if let Some(master) = master {
+                master.finish(&exit);
+            }
+            process::exit_like(exit.status)
+        }
         Err(error) => fail(&anyhow::Error::new(error).context("could not run ssh")),
     }
 }
@@ -138,35 +134,62 @@ fn add_user_arguments(ssh: &mut Command, resolved: &Resolved, plan: &Plan, pty: 
         .arg(OsString::from_vec(carried));
 }
 
-fn run_on_master(
-    mut ssh: Command,
+/// `None` means that the command connects by itself.
+fn share_connection(
+    client: &Client,
+    ssh: &mut Command,
     resolved: &Resolved,
-    plan: Plan,
-    slot: MasterSlot,
-) -> io::Result<SshExit> {
-    let pipe = OutputPipe::insert(&mut ssh).or_log("keep stderr from the master");
-    let exit = run_and_record(ssh, resolved, plan)?;
-    // Without the command's own status, it may still be running on the server.
-    if exit.status.code().is_some_and(|code| code != 255) {
-        slot.release();
-    } else {
-        drop(slot);
+    plan: &Plan,
+) -> Option<(MasterUse, Option<Session>)> {
+    let decision = &plan.delivery.decision;
+    if decision.plumbing {
+        return None;
     }
-    if let Some(pipe) = pipe.flatten() {
-        if !exit.interrupted {
-            supervise::unblock_ending_signals();
-        }
-        pipe.finish(exit.interrupted);
-    }
-    Ok(exit)
+    let command = SharedCommand {
+        seconds: decision.rule.reuse?,
+        client,
+        resolved,
+        request: session_request(resolved, plan),
+        send_option: app::send_option(),
+    };
+    command.start(ssh).or_log("reuse a connection")
 }
 
-fn run_and_record(ssh: Command, resolved: &Resolved, mut plan: Plan) -> io::Result<SshExit> {
+/// What ssh would ask of a master, given [`add_variables`] and [`add_user_arguments`].
+fn session_request(resolved: &Resolved, plan: &Plan) -> SessionRequest {
+    let typed = resolved.line.command().map(OsString::into_vec);
+    let command = plan.delivery.carry(typed.as_deref()).or(typed);
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.retain(|(name, _)| {
+        let name = name.to_string_lossy();
+        resolved.sends(&name) && !wire::VARIABLES.contains(&&*name)
+    });
+    for (name, value) in &plan.delivery.variables {
+        variables.push((name.into(), value.into()));
+    }
+    SessionRequest {
+        command: command.unwrap_or_default(),
+        variables,
+    }
+}
+
+/// Waits for `session`. Without one, it runs `ssh`.
+fn run_and_record(
+    ssh: Command,
+    session: Option<Session>,
+    resolved: &Resolved,
+    mut plan: Plan,
+) -> io::Result<SshExit> {
     let started = Instant::now();
-    log::debug!("ssh runs as a child, so that its result can be recorded");
-    let running = RunningSsh::spawn(ssh)?;
-    plan.begin();
-    let exit = running.wait()?;
+    let exit = if let Some(session) = session {
+        plan.begin();
+        session.wait()
+    } else {
+        log::debug!("ssh runs as a child, so that its result can be recorded");
+        let running = RunningSsh::spawn(ssh)?;
+        plan.begin();
+        running.wait()?
+    };
     log::debug!(
         "ssh ended after {:.1?} with {}",
         started.elapsed(),

@@ -47,9 +47,14 @@ impl Anchor {
     pub fn brief(&self, machine: &Machine, thread: &[SessionId]) -> Result<Brief> {
         self.store.read(|| {
             let mut brief = self.brief_without_past(machine, thread)?;
-            brief.sessions = self.summaries(&self.past_of(machine, BRIEF_PAST)?)?;
+            self.add_past(&mut brief, machine)?;
             Ok(brief)
         })
+    }
+
+    pub(super) fn add_past(&self, brief: &mut Brief, machine: &Machine) -> Result<()> {
+        brief.sessions = self.summaries(&self.past_of(machine, BRIEF_PAST)?)?;
+        Ok(())
     }
 
     /// Cheaper than [`Anchor::brief`], for finding out whether the label, notes or company changed.

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::recent::Audience;
 use super::{Anchor, Current, Source, keys};
 use crate::context::{Context, Fact, Masked, SessionId, Visit, limit};
 use crate::store::foreign::{HermesSession, PluginState};
@@ -77,7 +76,7 @@ impl Current {
 }
 
 impl Anchor {
-    /// The context of `current`, as seen on this machine.
+    /// The context of `current`, as seen on this machine, without its recent tools.
     pub fn context(&self, current: &Current) -> Result<Context> {
         let mut context = current.bare_context();
         let thread = self.thread(&current.id)?;
@@ -101,8 +100,7 @@ impl Anchor {
                     unresolved: None,
                 }));
         }
-        let ids = Vec::from_iter(thread.into_iter().map(|member| member.id));
-        context.recent = self.recent_tools(&ids, Audience::ThisMachine)?;
+        context.recent.clear();
         Ok(context)
     }
 

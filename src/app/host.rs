@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
+use super::recent::Audience;
 use super::{Anchor, summary};
 use crate::context::{Context, Masked, Visit, WorkedHost, brief};
 use crate::store::{Past, PastLimits, Record, Scope, SessionVisit, Status, Value};
@@ -19,7 +20,7 @@ const EARLIER: usize = 10;
 const WORKED_HOSTS: usize = 12;
 
 impl Anchor {
-    /// Adds what is known of the host at `address`.
+    /// Adds what is known of the host at `address`, and the recent tools that it may see.
     pub fn add_host(&self, context: &mut Context, address: &str) -> Result<()> {
         let addresses = self.store.machine_addresses(address)?;
         let notes = self.notes_at(&addresses)?.into_iter();
@@ -50,7 +51,7 @@ impl Anchor {
             });
         }
         context.history.sort_by_key(|visit| visit.time);
-        Ok(())
+        self.add_recent_tools_for(Audience::Host(&addresses), context)
     }
 
     /// Adds the hosts where the thread has worked. They are for this machine's header alone.

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::connection::ReadAhead;
 use super::{Anchor, Caller, Current};
+use crate::command::ssh_args::CommandLine;
 use crate::config::{Paths, Settings};
 use crate::context::Context;
 use crate::sys::debug::OrLog;
@@ -29,6 +31,7 @@ pub struct OpenSession {
     pub anchor: Anchor,
     pub current: Current,
     pub context: Context,
+    pub read_ahead: Option<ReadAhead>,
 }
 
 impl LocalState {
@@ -42,6 +45,18 @@ impl LocalState {
             state.session = opened.or_log("read the store at once");
         }
         if let Some(session) = &state.session {
+            session.anchor.store.set_timeout(READ_TIMEOUT);
+        }
+        state
+    }
+
+    /// Like [`LocalState::load`], and reads ahead for the host that `line` names.
+    pub fn load_for(caller: Caller, line: &CommandLine) -> Self {
+        let mut state = Self::load(caller);
+        if let (Some(session), Some(alias)) = (&mut state.session, line.host()) {
+            session.anchor.store.set_timeout(Duration::ZERO);
+            let ahead = ReadAhead::new(session, &alias).or_log("read ahead");
+            session.read_ahead = ahead.flatten();
             session.anchor.store.set_timeout(READ_TIMEOUT);
         }
         state
@@ -88,12 +103,16 @@ impl OpenSession {
 
     fn within(settings: &Settings, caller: &Caller, timeout: Duration) -> Result<Self> {
         let anchor = Anchor::open(settings, caller, timeout)?;
-        let current = anchor.current()?;
-        let context = anchor.context(&current)?;
+        let (current, context) = anchor.store.read(|| {
+            let current = anchor.current()?;
+            let context = anchor.context(&current)?;
+            Ok((current, context))
+        })?;
         Ok(Self {
             anchor,
             current,
             context,
+            read_ahead: None,
         })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Anchor;
 use crate::command;
-use crate::context::{Masked, SessionId};
+use crate::context::{Context, Masked};
 use crate::store::{Filter, Record};
 
 /// How many tools the header shows, and how many records are searched for them.
@@ -21,15 +21,20 @@ pub enum Audience<'a> {
 }
 
 impl Anchor {
-    /// `thread` is oldest first, and so is the result.
-    pub(super) fn recent_tools(
+    /// Adds the latest tools, for a reader on this machine.
+    pub fn add_recent_tools(&self, context: &mut Context) -> Result<()> {
+        self.add_recent_tools_for(Audience::ThisMachine, context)
+    }
+
+    pub(super) fn add_recent_tools_for(
         &self,
-        thread: &[SessionId],
         audience: Audience,
-    ) -> Result<Vec<Masked>> {
+        context: &mut Context,
+    ) -> Result<()> {
         let mut recent = Vec::new();
+        let thread = Vec::from_iter(context.thread());
         // Just after compression, the latest work is the parent's.
-        for id in thread.iter().rev().take(2) {
+        for id in thread.into_iter().rev().take(2) {
             let records = self.store.records(&Filter {
                 session: Some(id.clone()),
                 limit: Some(WINDOW),
@@ -47,7 +52,8 @@ impl Anchor {
         }
         recent.truncate(MOST);
         recent.reverse();
-        Ok(recent)
+        context.recent = recent;
+        Ok(())
     }
 }
 

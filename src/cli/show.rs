@@ -21,6 +21,7 @@ impl Show {
         let anchor = super::trail::open_fresh()?;
         let current = anchor.current_to_show()?;
         let mut context = anchor.context(&current)?;
+        anchor.add_recent_tools(&mut context)?;
         anchor.add_worked_hosts(&mut context)?;
         if self.memory {
             anchor.add_memory(&mut context, &current)?;

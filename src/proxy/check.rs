@@ -60,7 +60,7 @@ fn may_canonicalise(args: &[OsString]) -> bool {
         return true;
     }
     let config = String::new();
-    let files = Resolved { line, config }.config_files();
+    let files = Resolved::new(line, config).config_files();
     // A pipe can be read only once, and ssh is reading it.
     let files = files.iter().filter(|file| file.is_file());
     let mut lines = files.flat_map(|file| config_text::read(file));

@@ -77,10 +77,10 @@ mod tests {
                 &format!("a:22 via command {}", &hash[..12]),
             ),
         ] {
-            let resolved = Resolved {
-                line: CommandLine::parse(&["web1".into()]),
-                config: format!("hostname {host}\nport 22\n{route}"),
-            };
+            let resolved = Resolved::new(
+                CommandLine::parse(&["web1".into()]),
+                format!("hostname {host}\nport 22\n{route}"),
+            );
             assert_eq!(of(&resolved), address);
         }
     }

@@ -146,10 +146,7 @@ impl HostSettings {
         if let Some((keyword, value)) = &self.proxy {
             config += &format!("{keyword} {value}\n");
         }
-        Resolved {
-            line: CommandLine::parse(&["--".into(), alias.into()]),
-            config,
-        }
+        Resolved::new(CommandLine::parse(&["--".into(), alias.into()]), config)
     }
 }
 

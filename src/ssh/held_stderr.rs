@@ -5,7 +5,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStderr, ChildStdout, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -20,19 +20,30 @@ const CHECK_INTERVAL: u8 = 50;
 /// More than this is shown without the delay.
 const HELD_LIMIT: usize = 1 << 20;
 
-/// Waits for a child whose stdout and stderr are pipes. Returns its status and its stdout.
-pub fn wait_with_output(mut child: Child) -> io::Result<(ExitStatus, Vec<u8>)> {
+/// Waits for a child whose stdout and stderr are pipes. The result's stderr is what was not shown.
+pub fn wait_with_output(mut child: Child) -> io::Result<Output> {
     let (Some(stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
         return Err(io::Error::other("ssh was started without pipes"));
     };
-    let output = read_output(stdout, &mut stderr)?;
+    let mut held = Vec::new();
+    let stdout = read_output(stdout, &mut stderr, &mut held)?;
     let status = child.wait()?;
-    discard_rest(stderr);
-    Ok((status, output))
+    if !read_to_end_without_waiting(&mut stderr, &mut held)? {
+        discard_rest(stderr);
+    }
+    Ok(Output {
+        status,
+        stdout,
+        stderr: held,
+    })
 }
 
-fn read_output(mut stdout: ChildStdout, stderr: &mut ChildStderr) -> io::Result<Vec<u8>> {
-    let (mut output, mut held) = (Vec::new(), Vec::new());
+fn read_output(
+    mut stdout: ChildStdout,
+    stderr: &mut ChildStderr,
+    held: &mut Vec<u8>,
+) -> io::Result<Vec<u8>> {
+    let mut output = Vec::new();
     let mut first_message: Option<Instant> = None;
     loop {
         let timeout = if held.is_empty() {
@@ -48,7 +59,7 @@ fn read_output(mut stdout: ChildStdout, stderr: &mut ChildStderr) -> io::Result<
             continue;
         }
         if has_message {
-            if read_some(stderr, &mut held)? == 0 {
+            if read_some(stderr, held)? == 0 {
                 stdout.read_to_end(&mut output)?;
                 return Ok(output);
             }
@@ -56,7 +67,7 @@ fn read_output(mut stdout: ChildStdout, stderr: &mut ChildStderr) -> io::Result<
         }
         if first_message.is_some_and(|time| time.elapsed() >= DELAY) || held.len() > HELD_LIMIT {
             io::stderr()
-                .write_all(&held)
+                .write_all(held)
                 .or_log("show a message from ssh -G");
             held.clear();
         }
@@ -64,11 +75,11 @@ fn read_output(mut stdout: ChildStdout, stderr: &mut ChildStderr) -> io::Result<
 }
 
 /// Says for each pipe whether it can be read without a wait.
-fn wait_for(pipes: [BorrowedFd; 2], timeout: PollTimeout) -> io::Result<[bool; 2]> {
+fn wait_for<const N: usize>(pipes: [BorrowedFd; N], timeout: PollTimeout) -> io::Result<[bool; N]> {
     let mut watched = pipes.map(|pipe| PollFd::new(pipe, PollFlags::POLLIN));
     match poll(&mut watched, timeout) {
         Ok(_) => Ok(watched.map(|pipe| pipe.any().unwrap_or(true))),
-        Err(Errno::EINTR) => Ok([false; 2]),
+        Err(Errno::EINTR) => Ok([false; N]),
         Err(error) => Err(error.into()),
     }
 }
@@ -80,14 +91,18 @@ fn read_some(pipe: &mut impl Read, into: &mut Vec<u8>) -> io::Result<usize> {
     Ok(count)
 }
 
+/// Returns whether the pipe has ended.
+fn read_to_end_without_waiting(stderr: &mut ChildStderr, held: &mut Vec<u8>) -> io::Result<bool> {
+    while held.len() <= HELD_LIMIT && wait_for([stderr.as_fd()], PollTimeout::ZERO)? == [true] {
+        if read_some(stderr, held)? == 0 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// A `Match exec` command may leave a process behind, which a pipe without a reader would kill.
 fn discard_rest(stderr: ChildStderr) {
-    let mut watched = [PollFd::new(stderr.as_fd(), PollFlags::POLLIN)];
-    poll(&mut watched, PollTimeout::ZERO).or_log("look at the stderr of ssh -G");
-    let events = watched[0].revents().unwrap_or(PollFlags::empty());
-    if events.contains(PollFlags::POLLHUP) {
-        return;
-    }
     let mut reader = Command::new("cat");
     reader
         .stdin(stderr)

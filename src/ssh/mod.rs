@@ -7,7 +7,6 @@ mod held_stderr;
 pub mod keys;
 pub mod locate;
 pub mod masters;
-pub mod output_pipe;
 pub mod resolve;
 pub mod shell;
 pub mod socket;

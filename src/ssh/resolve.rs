@@ -31,9 +31,19 @@ pub struct Resolved {
     pub line: CommandLine,
     /// `ssh -G`'s output: a lower-case keyword and its value on each line.
     pub config: String,
+    /// What `ssh -G` wrote to stderr. It has not been shown, since ssh says the same when it connects.
+    pub messages: Vec<u8>,
 }
 
 impl Resolved {
+    pub fn new(line: CommandLine, config: String) -> Self {
+        Self {
+            line,
+            config,
+            messages: Vec::new(),
+        }
+    }
+
     /// Asks the client that `ssh` runs. `None` means that the connection cannot
     /// be understood from here, and is best left to ssh alone.
     pub fn ask(ssh: Command, args: &[OsString]) -> Option<Self> {
@@ -71,10 +81,14 @@ impl Resolved {
             .stderr(Stdio::piped());
         let child = ssh.spawn().context("could not run ssh -G")?;
         let done = work();
-        let (status, output) = held_stderr::wait_with_output(child)?;
+        let output = held_stderr::wait_with_output(child)?;
+        let status = output.status;
         ensure!(status.success(), "ssh -G ended with {status}");
-        let config = String::from_utf8_lossy(&output).into_owned();
-        let mut resolved = Self { line, config };
+        let mut resolved = Self {
+            line,
+            config: String::from_utf8_lossy(&output.stdout).into_owned(),
+            messages: output.stderr,
+        };
         ensure!(resolved.get("hostname").is_some(), "ssh -G named no host");
         resolved
             .correct_line()
@@ -175,10 +189,13 @@ impl Resolved {
         self.line.has(b'f') || self.is_on("forkafterauthentication")
     }
 
+    pub fn ignores_stdin(&self) -> bool {
+        self.line.has(b'n') || self.is_on("stdinnull")
+    }
+
     /// Whether ssh will ask for a terminal at the other end.
     pub fn wants_pty(&self, stdin_is_terminal: bool) -> bool {
-        let no_stdin = self.line.has(b'n') || self.is_on("stdinnull");
-        let possible = stdin_is_terminal && !no_stdin;
+        let possible = stdin_is_terminal && !self.ignores_stdin();
         match self.get("requesttty") {
             Some("force") => true,
             Some("true" | "yes") => possible,

@@ -95,10 +95,10 @@ mod tests {
             (&["web1"], "force", false, Show::Never),
             (&["web1"], "auto", true, Show::AtLogin),
         ] {
-            let resolved = Resolved {
-                line: CommandLine::parse(&Vec::from_iter(args.iter().map(Into::into))),
-                config: format!("requesttty {request_tty}"),
-            };
+            let resolved = Resolved::new(
+                CommandLine::parse(&Vec::from_iter(args.iter().map(Into::into))),
+                format!("requesttty {request_tty}"),
+            );
             let caller = Caller {
                 has_hooks: true,
                 streams: Streams {

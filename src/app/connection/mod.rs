@@ -4,13 +4,13 @@
 mod command_prefix;
 mod delivery;
 mod header_reader;
+mod read_ahead;
 mod transfer;
 
 use anyhow::Result;
 
 use super::local_state::OpenSession;
 use super::plan::Recording;
-use super::recent::Audience;
 use super::recorder::{Recorder, Warning};
 use super::{Anchor, Caller, Current, LocalState, Plan, Source};
 use crate::command::{self, Kind};
@@ -24,6 +24,7 @@ use crate::store::{Install, Record};
 use crate::sys::debug::OrLog;
 pub use command_prefix::CommandPrefix;
 pub use delivery::{Delivery, send_option};
+pub use read_ahead::ReadAhead;
 
 /// It stores nothing yet, and says at most one line on stderr over the connection's life.
 pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) -> Plan {
@@ -182,14 +183,17 @@ impl HostState {
             anchor,
             current,
             mut context,
+            read_ahead,
         } = session;
         let install = anchor.store.install(address, target.user)?;
         let decision = policy::decide(&anchor.settings.rules, target, install.is_some());
         if decision.level() >= Level::Full {
-            anchor.add_host(&mut context, address)?;
-            let thread = Vec::from_iter(context.thread().cloned());
-            let addresses = anchor.store.machine_addresses(address)?;
-            context.recent = anchor.recent_tools(&thread, Audience::Host(&addresses))?;
+            match read_ahead.and_then(|ahead| ahead.context_for(address)) {
+                Some(ready) => context = ready,
+                None => anchor
+                    .store
+                    .read(|| anchor.add_host(&mut context, address))?,
+            }
         }
         if decision.level() == Level::Memory {
             // A snapshot that cannot be taken now costs only the memory.

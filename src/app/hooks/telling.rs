@@ -23,6 +23,7 @@ impl Hook<'_> {
     pub(super) fn show_header(&mut self) -> Result<()> {
         if self.has_store {
             let mut context = self.session_context()?;
+            self.anchor.add_recent_tools(&mut context)?;
             self.anchor.add_worked_hosts(&mut context)?;
             self.context.push(header::render(&context));
         }
@@ -34,6 +35,7 @@ impl Hook<'_> {
             return Ok(());
         }
         let mut context = self.session_context()?;
+        self.anchor.add_recent_tools(&mut context)?;
         if self.session.subagent.is_none() {
             self.anchor
                 .add_memory(&mut context, &self.session.current)?;
@@ -64,8 +66,8 @@ impl Hook<'_> {
         }
         let remembers_its_tools =
             !self.model.header.is_empty() && self.session.compaction != Compaction::Unknown;
-        if remembers_its_tools {
-            context.recent.clear();
+        if !remembers_its_tools {
+            self.anchor.add_recent_tools(&mut context)?;
         }
         self.tell_header(context)
     }
@@ -99,14 +101,14 @@ impl Hook<'_> {
         let thread = self.anchor.thread_ids(&self.session.current.id)?;
         let mut told = 0;
         for machine in machines {
-            let standing = self.anchor.brief_without_past(machine, &thread)?;
-            let keys = BriefKeys::of(machine, &standing);
+            let mut brief = self.anchor.brief_without_past(machine, &thread)?;
+            let keys = BriefKeys::of(machine, &brief);
             let is_known = self.model.briefs.get(&machine.key) == Some(&keys.digest());
             if is_known || told == MOST_BRIEFS {
                 continue;
             }
-            let brief = self.anchor.brief(machine, &thread)?;
             let is_update = self.model.briefs.contains_key(&machine.key);
+            self.anchor.add_past(&mut brief, machine)?;
             let text = self.use_brief(machine, &brief, response);
             // A bare name is news only when it takes back what was said.
             if is_update || brief.label.is_some() || text.lines().count() > 1 {

@@ -2,68 +2,25 @@
 
 mod control;
 mod identity;
+mod output_pipe;
+mod session;
+mod sharing;
 mod slot;
+mod streams;
+mod terminal_input;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::{fs, io};
 
-use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::locate::Client;
-use super::resolve::Resolved;
-use super::socket;
 use crate::sys::debug::OrLog;
 use crate::sys::files;
 use control::{ControlSocket, is_gone};
-pub use slot::MasterSlot;
-
-/// Finds or starts the master for `resolved`, which then outlives its last command by
-/// `seconds`. The options go first on ssh's command line. `None` means that the command
-/// connects by itself.
-pub fn take_slot(
-    client: &Client,
-    resolved: &Resolved,
-    seconds: u32,
-) -> Option<(MasterSlot, Vec<String>)> {
-    try_take_slot(client, resolved, seconds).or_log("reuse a connection")
-}
-
-fn try_take_slot(
-    client: &Client,
-    resolved: &Resolved,
-    seconds: u32,
-) -> Result<(MasterSlot, Vec<String>)> {
-    let identity = identity::of(client, resolved)?;
-    let alias = in_file_name(&resolved.alias());
-    let socket = files::runtime_dir()?.join(format!("{}-{alias}.sock", &identity[..20]));
-    let mut options = vec![socket::option(&socket)?];
-    let slot = MasterSlot::take(&socket, &identity)?;
-    let error = match ControlSocket::connect(&socket) {
-        Ok(master) => {
-            // A keepalive would find a dead link later, and would end commands on a slow one.
-            master.check_server(slot.has_other_commands())?;
-            log::debug!("reusing the connection at {}", socket.display());
-            return Ok((slot, options));
-        }
-        Err(error) => error,
-    };
-    if let Err(error) = check_can_start(&slot, &socket, &error) {
-        slot.release();
-        return Err(error);
-    }
-    log::debug!("starting a shared connection at {}", socket.display());
-    options.push("-oControlMaster=auto".into());
-    options.push(format!("-oControlPersist={seconds}"));
-    Ok((slot, options))
-}
-
-fn check_can_start(slot: &MasterSlot, socket: &Path, failure: &io::Error) -> Result<()> {
-    ensure!(is_gone(failure), "its master does not answer: {failure}");
-    ensure!(slot.claim_start(), "another command is starting it");
-    socket::try_creating(&socket.with_extension("test"))
-}
+pub use session::{Session, SessionRequest};
+pub use sharing::{MasterUse, SharedCommand};
 
 fn in_file_name(alias: &str) -> String {
     let start: String = alias.chars().take(24).collect();

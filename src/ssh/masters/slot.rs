@@ -54,35 +54,49 @@ impl MasterSlot {
         self.set_lock(F_WRLCK as c_short, 0, 1)
     }
 
+    pub(super) fn socket(&self) -> &Path {
+        &self.socket
+    }
+
     pub(super) fn has_other_commands(&self) -> bool {
         self.marks().len() > 1
     }
 
     /// Gives the slot back, once the server has no session for it.
-    pub fn release(self) {
+    pub(super) fn release(self) {
         fs::remove_file(self.mark(self.number)).or_log("free a slot");
     }
 
+    /// Ends the master, unless another command has a place on it. Returns whether it has ended.
+    pub(super) fn end_master_if_alone(&self) -> bool {
+        self.lock_all() && self.end_master()
+    }
+
     fn end_master_if_abandoned(&self) {
-        if self.marks().is_empty() || !self.set_lock(F_WRLCK as c_short, 0, SLOTS + 1) {
+        if self.marks().is_empty() || !self.lock_all() {
             return;
         }
         // Read again: the marks that were seen may have been those of running commands.
-        let abandoned = self.marks();
-        if !abandoned.is_empty() {
-            log::debug!(
-                "ending the master, to free {} abandoned sessions",
-                abandoned.len()
-            );
-            let ended = ControlSocket::connect(&self.socket).and_then(ControlSocket::terminate);
-            if ended.or_log("end the master").is_none() {
+        let abandoned = self.marks().len();
+        if abandoned > 0 {
+            log::debug!("ending the master, to free {abandoned} abandoned sessions");
+            if !self.end_master() {
                 fs::remove_file(&self.socket).or_log("remove the master's socket");
             }
-        }
-        for mark in abandoned {
-            fs::remove_file(mark).or_log("free a slot");
+            for mark in self.marks() {
+                fs::remove_file(mark).or_log("free a slot");
+            }
         }
         self.unlock();
+    }
+
+    fn end_master(&self) -> bool {
+        let ended = ControlSocket::connect(&self.socket).and_then(ControlSocket::terminate);
+        ended.or_log("end the master").is_some()
+    }
+
+    fn lock_all(&self) -> bool {
+        self.set_lock(F_WRLCK as c_short, 0, SLOTS + 1)
     }
 
     fn mark(&self, number: i64) -> PathBuf {

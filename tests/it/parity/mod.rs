@@ -29,6 +29,11 @@ pub fn compare_scripts(mode: Mode, except: &[&str]) {
 
 /// Like [`compare_scripts`], in a lab from [`lab_with`].
 pub fn compare_scripts_in(lab: &Lab, mode: Mode, except: &[&str]) {
+    compare_scripts_after("", lab, mode, except);
+}
+
+/// Like [`compare_scripts_in`], with `prelude` at the start of every script.
+pub fn compare_scripts_after(prelude: &str, lab: &Lab, mode: Mode, except: &[&str]) {
     for name in except {
         assert!(scripts::ALL.iter().any(|s| s.name == *name), "no {name}");
     }
@@ -38,7 +43,7 @@ pub fn compare_scripts_in(lab: &Lab, mode: Mode, except: &[&str]) {
         let name = script.name;
         let [plain, ours] = [Mode::Plain, mode].map(|mode| {
             lab.set_mode(mode);
-            let output = lab.sh(&format!("{}\n{}", scripts::PRELUDE, script.text));
+            let output = lab.sh(&format!("{prelude}\n{}\n{}", scripts::PRELUDE, script.text));
             lab.assert_no_client_left();
             output
         });

@@ -3,6 +3,7 @@ mod context;
 mod failures;
 mod faults;
 mod reuse;
+mod reuse_parity;
 pub mod ssh_config;
 
 use crate::lab::{Lab, Mode};
@@ -13,15 +14,6 @@ crate::terminal_parity!(Mode::Wrapper);
 #[test]
 fn scripts_behave_as_in_plain_ssh() {
     parity::compare_scripts(Mode::Wrapper, &[]);
-}
-
-#[test]
-fn scripts_behave_as_in_plain_ssh_over_a_shared_connection() {
-    let lab = parity::lab(Mode::Wrapper);
-    lab.settings("[[host]]\nmatch = 'web1'\nreuse = '1s'");
-    // Any client of an OpenSSH master keeps its stdout open until it ends. After `kill -9`,
-    // the master stays until the next command.
-    parity::compare_scripts_in(&lab, Mode::Wrapper, &["early-end-of-output", "killed"]);
 }
 
 #[test]

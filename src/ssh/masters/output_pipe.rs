@@ -1,14 +1,12 @@
 //! Stands between a master and the pipe that the caller reads stderr from.
 //!
-//! A client hands its streams to its master, which keeps stderr until the remote command
-//! ends. If the client is killed, `$(timeout 2 ssh host sleep 600 2>&1)` would wait that long.
-//! So the master gets a pipe of ours, and the caller's closes with this process.
+//! A master keeps stderr until the remote command ends, even if its client is killed, so
+//! `$(timeout 2 ssh host sleep 600 2>&1)` would wait that long. The caller's pipe must close
+//! with this process.
 
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -22,36 +20,28 @@ const BUFFER_SIZE: usize = 64 * 1024;
 const INTERRUPTED_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub struct OutputPipe {
-    /// Closing it tells the copying thread that ssh has ended.
-    ssh_runs: PipeWriter,
+    /// Closing it tells the copying thread that the command has ended.
+    command_runs: PipeWriter,
     copied: mpsc::Receiver<io::Result<()>>,
 }
 
 impl OutputPipe {
-    /// `None` if stderr is a file or a terminal, whose end nobody waits for.
-    pub fn insert(ssh: &mut Command) -> io::Result<Option<Self>> {
-        let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?).metadata()?;
-        let file = stderr.metadata()?;
-        if !file.file_type().is_fifo() && !file.file_type().is_socket() {
-            return Ok(None);
-        }
-        let (from_ssh, writer) = io::pipe()?;
-        let second_writer = writer.try_clone()?;
-        let (ssh_ended, ssh_runs) = io::pipe()?;
+    /// What is written to the returned end is copied to `stderr`.
+    pub fn to(stderr: File) -> io::Result<(Self, PipeWriter)> {
+        let (from_master, writer) = io::pipe()?;
+        let (ended, command_runs) = io::pipe()?;
         let (done, copied) = mpsc::channel();
-        signals::spawn_without_signals(move || done.send(copy(from_ssh, stderr, &ssh_ended)))?;
-        // Into one pipe, the two must keep their order.
-        if (stdout.dev(), stdout.ino()) == (file.dev(), file.ino()) {
-            ssh.stdout(second_writer);
-        }
-        ssh.stderr(writer);
-        Ok(Some(Self { ssh_runs, copied }))
+        signals::spawn_without_signals(move || done.send(copy(from_master, stderr, &ended)))?;
+        let pipe = Self {
+            command_runs,
+            copied,
+        };
+        Ok((pipe, writer))
     }
 
-    /// Passes on what is left, once ssh has ended.
+    /// Passes on what is left, once the command has ended.
     pub fn finish(self, was_interrupted: bool) {
-        drop(self.ssh_runs);
+        drop(self.command_runs);
         let limit = if was_interrupted {
             INTERRUPTED_TIMEOUT
         } else {
@@ -68,11 +58,11 @@ impl OutputPipe {
 }
 
 /// When `to` loses its reader, `from` does too, so the command learns of it.
-fn copy(mut from: PipeReader, mut to: File, ssh_ended: &PipeReader) -> io::Result<()> {
+fn copy(mut from: PipeReader, mut to: File, ended: &PipeReader) -> io::Result<()> {
     let mut buffer = vec![0; BUFFER_SIZE];
     loop {
         let mut watched =
-            [from.as_fd(), ssh_ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            [from.as_fd(), ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         poll(&mut watched, PollTimeout::NONE)?;
         if watched[0].any() == Some(false) {
             return Ok(());

@@ -23,6 +23,9 @@ pub(super) struct Database {
 impl Database {
     pub fn new(connection: Connection, path: &Path, file: Option<Arc<File>>) -> Self {
         connection.set_prepared_statement_cache_capacity(96);
+        // Otherwise SQLite compiles a statement again for each new value of its parameters.
+        let stable = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true);
+        stable.or_log("keep the query plans");
         Self {
             connection,
             file,

@@ -21,7 +21,6 @@ mod installs;
 mod items;
 mod key;
 mod listing;
-mod mask_cache;
 pub mod mirror;
 mod open;
 mod outbox;
@@ -225,5 +224,5 @@ macro_rules! stored_as_text {
     };
 }
 // Masked again when read: the rules may have been weaker when it was stored.
-stored_as_text!(Masked, mask_cache::mask);
+stored_as_text!(Masked, Masked::from);
 stored_as_text!(SessionId, SessionId::from);

@@ -42,7 +42,7 @@ pub fn run() {
 
     lab.settings("[[host]]\nmatch = 'web1'\nreuse = '5m'");
     beside(40, "hermes-ssh web1 true", "ssh bare true")
-        .time_ratio("repeat command / plain ssh", Goal::AtMost(0.1));
+        .time_ratio("repeat command / plain ssh", Goal::AtMost(0.07));
     lab.ok("ssh -S /run/lab/master -MNf web1");
     let mut by_hand = with_payload("ssh -S /run/lab/master web1 true");
     pairs(
@@ -52,8 +52,26 @@ pub fn run() {
     )
     .time_ratio(
         "repeat command / ssh with a hand-set master",
-        Goal::AtMost(2.0),
+        Goal::AtMost(1.3),
     );
+
+    pairs(40, &mut by_hand, &mut command(&lab, "ssh bare true"))
+        .time_ratio("ssh with a hand-set master / plain ssh", Goal::None);
+    // What no wrapper that asks ssh for its settings can get below.
+    for (work, peer) in [
+        ("plain ssh", "ssh bare true"),
+        (
+            "ssh with a hand-set master",
+            "ssh -S /run/lab/master web1 true",
+        ),
+    ] {
+        pairs(
+            40,
+            &mut command(&lab, "ssh -G web1 true"),
+            &mut with_payload(peer),
+        )
+        .time_ratio(&format!("`ssh -G` alone / {work}"), Goal::None);
+    }
 
     let holder = rusqlite::Connection::open(format!("{HOME}/.hermes/persistent/context-anchor.db"));
     let holder = holder.unwrap();
@@ -72,7 +90,7 @@ fn hook(home: &str, with_payload: impl Fn(&str) -> Command) {
     });
     pairs(400, &mut hooked, &mut bare).extra_time(
         "the hook on a command, over bash without it",
-        Goal::AtMost(3.0),
+        Goal::AtMost(1.5),
     );
 }
 

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod assignments;
+mod cache;
 #[cfg(test)]
 mod examples;
 mod input;
@@ -38,6 +39,10 @@ enum Mark {
 }
 
 pub fn mask(text: &str) -> String {
+    cache::get_or(text, mask_until_settled)
+}
+
+fn mask_until_settled(text: &str) -> String {
     let mut text = text.to_owned();
     for _ in 0..MOST_PASSES {
         let masked = mask_once(&text);

@@ -61,6 +61,8 @@ impl client::Handler for Handler {
             "kex: algorithm: {exchange}, host key: {}, cipher: {cipher}",
             names.key
         ));
+        // In ssh's words, by which scripts count the rekeyings.
+        messages::debug("SSH2_MSG_NEWKEYS sent");
         self.handshake.exchange.get_or_init(|| exchange.to_owned());
         Ok(())
     }

@@ -47,7 +47,7 @@ pub struct Keyring<'a> {
 struct KeyFile {
     path: String,
     text: String,
-    /// The file is a certificate, whose private key is elsewhere.
+    /// The file is a certificate, or its `.pub` is. That is then offered in place of the key.
     certificate: Option<Certificate>,
     public: Option<KeyData>,
     private: Option<PrivateKey>,
@@ -104,14 +104,11 @@ impl<'a> Keyring<'a> {
     pub fn offers(&self) -> Result<Vec<Credential>> {
         let mut configured = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
-            if let Some(certificate) = &file.certificate {
-                configured.push(Credential::public(certificate.clone().into()));
-                continue;
-            }
-            let key = file.public.clone().map(PublicKey::from);
-            configured.push(key.map_or(Credential::Locked(index), |key| {
-                Credential::public(key.into())
-            }));
+            configured.push(match (&file.certificate, &file.public) {
+                (Some(certificate), _) => Credential::public(certificate.clone().into()),
+                (None, Some(key)) => Credential::public(PublicKey::from(key.clone()).into()),
+                (None, None) => Credential::Locked(index),
+            });
             if !self.config.is_set("CertificateFile") {
                 let beside = format!("{}-cert.pub", file.path.trim_end_matches(".pub"));
                 configured.extend(certificate(&beside).map(Credential::public));
@@ -200,28 +197,29 @@ impl russh::Signer for Keyring<'_> {
 impl KeyFile {
     fn read(path: String) -> Option<Self> {
         let text = read(&path);
-        if let Some(text) = &text
-            && let Ok(certificate) = Certificate::from_openssh(text.trim())
-        {
-            return Some(Self {
-                path,
-                text: String::new(),
-                certificate: Some(certificate),
-                public: None,
-                private: None,
-            });
+        let is_missing = text.is_none();
+        let text = text.unwrap_or_default();
+        let mut certificate = parse_certificate(&text);
+        let mut public = None;
+        if certificate.is_none() {
+            public = parse_public_key(&text);
         }
-        let public = text
-            .as_deref()
-            .and_then(|text| parse_public_key(text).or_else(|| public_half(text)))
-            .or_else(|| parse_public_key(&read(&format!("{path}.pub"))?));
-        if text.is_none() && public.is_none() {
+        if certificate.is_none() && public.is_none() {
+            let beside = read(&format!("{path}.pub")).unwrap_or_default();
+            certificate = parse_certificate(&beside);
+            public = match &certificate {
+                Some(_) if is_missing => None,
+                Some(certificate) => Some(certificate.public_key().clone()),
+                None => public_half(&text).or_else(|| parse_public_key(&beside)),
+            };
+        }
+        if is_missing && certificate.is_none() && public.is_none() {
             return None;
         }
         Some(Self {
             path,
-            text: text.unwrap_or_default(),
-            certificate: None,
+            text,
+            certificate,
             public,
             private: None,
         })
@@ -274,6 +272,10 @@ impl KeyFile {
         }
         bail!("the passphrase is wrong")
     }
+}
+
+fn parse_certificate(text: &str) -> Option<Certificate> {
+    Certificate::from_openssh(text.trim()).ok()
 }
 
 fn parse_public_key(text: &str) -> Option<KeyData> {

@@ -56,11 +56,12 @@ pub fn debug(message: impl Display) {
     write(LogLevel::Debug, format_args!("debug1: {message}"));
 }
 
-/// A server's banner is for the user, so it goes to stderr even with `-E`.
+/// A server's banner is for the user, so it goes to stderr even with `-E`. The terminal
+/// is not raw yet, so its line ends stay as they are.
 pub fn banner(text: &str) {
     if is_shown(LogLevel::Info) {
         io::stderr()
-            .write_all(lines(text.strip_suffix('\n').unwrap_or(text)).as_bytes())
+            .write_all(printable(text).as_bytes())
             .or_log("show the banner");
     }
 }

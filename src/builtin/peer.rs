@@ -69,6 +69,11 @@ impl Peer {
         }
         let host = &self.host;
         match &*self.ending.borrow() {
+            Some(DisconnectReason::Error(
+                russh::Error::PacketAuth | russh::Error::DecryptionError,
+            )) => anyhow!(
+                "hermes-ssh: data from {host} was changed on its way: message authentication code incorrect"
+            ),
             Some(DisconnectReason::Error(error)) if !is_hang_up(error) => {
                 anyhow!("hermes-ssh: the connection to {host} broke: {error}")
             }

@@ -51,7 +51,9 @@ impl Config {
                 .with_context(|| format!("hermes-ssh: could not expand {text}: no such user"))?
                 .dir
         };
-        Ok(format!("{}{}", home.display(), self.fill_in(rest, true)?))
+        let rest = self.fill_in(rest.strip_prefix('/').unwrap_or(rest), true)?;
+        let home = home.to_string_lossy();
+        Ok(format!("{}/{rest}", home.trim_end_matches('/')))
     }
 
     pub(super) fn fill_in(&self, text: &str, variables: bool) -> Result<String> {

@@ -198,6 +198,6 @@ fn a_prompt_outlasts_time_limits_and_gives_the_echo_back() {
 fn a_banner_is_shown_without_its_escapes() {
     let (lab, _web1) = lab_with("Banner /run/lab/home/banner");
     lab.write("banner", "Keep\x1b[2J out\n");
-    assert_eq!(lab.sh("ssh web1 true").stderr, "Keep[2J out\r\n");
+    assert_eq!(lab.sh("ssh web1 true").stderr, "Keep[2J out\n");
     assert_eq!(lab.sh("ssh -q web1 true").stderr, "");
 }

@@ -182,7 +182,7 @@ async fn upward(
                 if !forwards.channels.deliver(&payload)? {
                     session
                         .borrow_mut()
-                        .upward(&payload, |packet| master.queue_packet(packet))?;
+                        .upward(payload, |packet| master.queue_packet(packet))?;
                 }
             }
             other => bail!("ssh sent message {other}, which the relay does not know"),

@@ -1,16 +1,19 @@
 //! A client of a master's control socket, after OpenSSH's PROTOCOL.mux.
 
+use std::io::IoSlice;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bytes::{Buf, BufMut, Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use crate::proxy::BUFFER_SIZE;
 use crate::proxy::transport::message::{MessageFields, encode};
+use crate::proxy::{BUFFER_SIZE, UPLOAD_SOCKET_SIZE};
+use crate::sys::debug::OrLog;
 
 const HELLO: u32 = 1;
 const PROTOCOL_VERSION: u32 = 4;
@@ -59,7 +62,7 @@ impl MuxClient {
             },
             writer: MuxWriter {
                 socket: ManuallyDrop::new(writer),
-                unsent: BytesMut::new(),
+                unsent: Vec::new(),
             },
         };
         connection.ask(&encode![HELLO, PROTOCOL_VERSION]).await?;
@@ -74,6 +77,9 @@ impl MuxClient {
             granted,
             "this ssh cannot relay; it takes OpenSSH 7.8 or later"
         );
+        let socket: &UnixStream = self.writer.socket.as_ref();
+        setsockopt(socket, sockopt::SndBuf, &UPLOAD_SOCKET_SIZE)
+            .or_log("enlarge a socket's buffer");
         Ok(())
     }
 
@@ -109,7 +115,7 @@ impl MuxClient {
     }
 
     async fn ask(&mut self, request: &[u8]) -> Result<Bytes> {
-        self.writer.unsent.put_slice(&encode![request]);
+        self.writer.unsent.push(encode![request].into());
         self.writer.flush().await?;
         loop {
             match take_frame(&mut self.reader.unread)? {
@@ -166,21 +172,26 @@ fn take_frame(input: &mut BytesMut) -> Result<Option<Bytes>> {
 /// A master may crash if its client goes first, so the socket stays open as long as this process.
 pub struct MuxWriter {
     socket: ManuallyDrop<OwnedWriteHalf>,
-    unsent: BytesMut,
+    /// Payloads stay where they were decrypted, and are not copied again.
+    unsent: Vec<Bytes>,
 }
 
 impl MuxWriter {
-    pub fn queue_packet(&mut self, payload: &[u8]) {
-        self.unsent.put_u32(1 + payload.len() as u32);
-        self.unsent.put_u8(0);
-        self.unsent.put_slice(payload);
+    pub fn queue_packet(&mut self, payload: Bytes) {
+        let header = encode![1 + payload.len() as u32, 0u8];
+        self.unsent.extend([header.into(), payload]);
     }
 
+    /// If this is cancelled, the connection is of no more use.
     pub async fn flush(&mut self) -> Result<()> {
-        self.socket
-            .write_all_buf(&mut self.unsent)
-            .await
-            .context(MasterGone)
+        let mut slices: Vec<_> = self.unsent.iter().map(|part| IoSlice::new(part)).collect();
+        let mut rest = &mut slices[..];
+        while !rest.is_empty() {
+            let count = self.socket.write_vectored(rest).await.context(MasterGone)?;
+            IoSlice::advance_slices(&mut rest, count);
+        }
+        self.unsent.clear();
+        Ok(())
     }
 }
 

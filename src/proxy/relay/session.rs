@@ -1,6 +1,7 @@
 //! The caller's own session: the context goes into it, and its end into the record.
 
 use anyhow::Result;
+use bytes::Bytes;
 
 use crate::app::{self, Outcome, Plan};
 use crate::context::wire;
@@ -25,8 +26,8 @@ impl SessionChannel {
     }
 
     /// Gives `send` what the server gets in place of the caller's `payload`.
-    pub fn upward(&mut self, payload: &[u8], mut send: impl FnMut(&[u8])) -> Result<()> {
-        let mut fields = MessageFields::of(payload);
+    pub fn upward(&mut self, payload: Bytes, mut send: impl FnMut(Bytes)) -> Result<()> {
+        let mut fields = MessageFields::of(&payload);
         match payload[0] {
             kind::CHANNEL_OPEN if self.callers_id.is_none() && fields.bytes()? == b"session" => {
                 self.callers_id = Some(fields.number()?);
@@ -38,8 +39,8 @@ impl SessionChannel {
         Ok(())
     }
 
-    fn pass_request(&self, payload: &[u8], mut send: impl FnMut(&[u8])) -> Result<()> {
-        let mut fields = MessageFields::of(payload);
+    fn pass_request(&self, payload: Bytes, mut send: impl FnMut(Bytes)) -> Result<()> {
+        let mut fields = MessageFields::of(&payload);
         let (channel, name, wants_reply) = (fields.number()?, fields.bytes()?, fields.flag()?);
         // Whatever the caller has under these names, policy did not release it.
         if name == b"env" && is_ours(fields.bytes()?) {
@@ -50,7 +51,7 @@ impl SessionChannel {
             && matches!(name, b"exec" | b"shell")
         {
             for (variable, value) in &plan.delivery.variables {
-                send(&request(channel, "env", false, &encode![variable, value]));
+                send(request(channel, "env", false, &encode![variable, value]));
             }
             let command = if name == b"exec" {
                 Some(fields.bytes()?)
@@ -58,12 +59,7 @@ impl SessionChannel {
                 None
             };
             if let Some(carried) = plan.delivery.carry(command) {
-                send(&request(
-                    channel,
-                    "exec",
-                    wants_reply,
-                    &encode![carried[..]],
-                ));
+                send(request(channel, "exec", wants_reply, &encode![carried[..]]));
                 return Ok(());
             }
         }
@@ -98,10 +94,10 @@ impl SessionChannel {
     }
 }
 
-fn request(channel: u32, name: &str, wants_reply: bool, fields: &[u8]) -> Vec<u8> {
+fn request(channel: u32, name: &str, wants_reply: bool, fields: &[u8]) -> Bytes {
     let mut payload = encode![kind::CHANNEL_REQUEST, channel, name, u8::from(wants_reply)];
     payload.extend_from_slice(fields);
-    payload
+    payload.into()
 }
 
 fn is_ours(variable: &[u8]) -> bool {

@@ -5,13 +5,16 @@ mod exchange;
 pub mod message;
 mod packet;
 
+use std::os::fd::AsFd;
+
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 
-use super::BUFFER_SIZE;
+use super::{BUFFER_SIZE, UPLOAD_PIPE_SIZE};
+use crate::sys::linux;
 use exchange::KeyExchange;
 pub use exchange::{CipherSuite, HostKey};
 use message::{MessageFields, encode, kind};
@@ -70,6 +73,7 @@ pub struct PacketReader {
     codec: PacketCodec,
     unread: BytesMut,
     exchange: KeyExchange,
+    is_widened: bool,
 }
 
 /// The client has closed the connection.
@@ -89,6 +93,7 @@ impl PacketReader {
             codec: PacketCodec::default(),
             unread: BytesMut::new(),
             exchange: KeyExchange::new(suite, host_key),
+            is_widened: false,
         }
     }
 
@@ -156,7 +161,13 @@ impl PacketReader {
     pub async fn fill(&mut self) -> Result<()> {
         self.unread.reserve(BUFFER_SIZE);
         let count = self.pipe.read_buf(&mut self.unread).await;
-        ensure!(count.context(CallerGone)? > 0, CallerGone);
+        let count = count.context(CallerGone)?;
+        ensure!(count > 0, CallerGone);
+        // Only for bulk data, as the kernel limits the total size of a user's pipes.
+        if count > BUFFER_SIZE / 2 && !self.is_widened {
+            linux::widen_pipe(self.pipe.as_fd(), UPLOAD_PIPE_SIZE as i32);
+            self.is_widened = true;
+        }
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use proptest::collection::vec;
@@ -29,6 +29,16 @@ fn run(shell: &str, awk: &str, variables: &[(&str, &[u8])], script: &str) -> (St
     std::os::unix::fs::symlink(awk, home.path().join("awk")).unwrap();
     // The hook would prefer mawk to the one under test.
     std::fs::write(home.path().join("hook"), HOOK.replace("mawk", "absent")).unwrap();
+    run_in(home.path(), shell, variables, script)
+}
+
+/// Sources the file `hook` in `home`, where programs are looked for first, and runs `script`.
+pub(super) fn run_in(
+    home: &Path,
+    shell: &str,
+    variables: &[(&str, &[u8])],
+    script: &str,
+) -> (String, String) {
     let mut words = shell.split(' ');
     let mut command = Command::new(words.next().unwrap());
     command
@@ -36,17 +46,17 @@ fn run(shell: &str, awk: &str, variables: &[(&str, &[u8])], script: &str) -> (St
         .args(["-c", &format!(". ./hook; {script}")]);
     command
         .env_clear()
-        .current_dir(&home)
-        .env("HOME", home.path())
+        .current_dir(home)
+        .env("HOME", home)
         .env("LANG", "C.UTF-8");
-    command.env("PATH", format!("{}:/usr/bin:/bin", home.path().display()));
+    command.env("PATH", format!("{}:/usr/bin:/bin", home.display()));
     command.envs(
         variables
             .iter()
             .map(|(name, value)| (name, OsStr::from_bytes(value))),
     );
     let output = command.output().expect("a shell is missing; use tests/run");
-    assert!(!home.path().join("ran").exists(), "a value was executed");
+    assert!(!home.join("ran").exists(), "a value was executed");
     let text = |bytes| String::from_utf8(bytes).expect("the hook prints only UTF-8");
     (text(output.stdout), text(output.stderr))
 }
@@ -64,7 +74,7 @@ fn release(context: Context) -> Released {
         .unwrap()
 }
 
-fn hostile(most: usize) -> impl Strategy<Value = String> {
+pub(super) fn hostile(most: usize) -> impl Strategy<Value = String> {
     let pieces = select(
         &[
             "a",

@@ -5,6 +5,8 @@ mod conversation;
 #[cfg(test)]
 mod hook_tests;
 mod prefix_check;
+#[cfg(test)]
+mod quick_hook_tests;
 
 use std::ffi::OsString;
 use std::fs;
@@ -28,7 +30,7 @@ use conversation::{Conversation, NoShell};
 use prefix_check::PrefixCheck;
 
 /// The number on the hook's second line. It rises whenever the hook changes.
-pub const HOOK_VERSION: u32 = 2;
+pub const HOOK_VERSION: u32 = 3;
 const HOOK: &str = include_str!("../../../contrib/hermes-hook.sh");
 const HOOK_FILES: [(&str, &str); 3] = [
     ("hook.sh", HOOK),

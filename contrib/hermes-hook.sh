@@ -331,8 +331,9 @@ function read_journal(    i, part) {
 function journal_script(    script) {
     script = "umask 077; { cd ~/.hermes-ssh || { mkdir ~/.hermes-ssh; cd ~/.hermes-ssh; }; } || exit;"
     # Renaming loses no line that is being added. A lock that was left behind is broken at 150.
+    # If another has just renamed the file, the count fails, and nothing must be renamed then.
     if (journal_lines >= 100)
-        script = script "if mkdir turning || [ $(wc -l <journal) -ge 150 ]; then [ $(wc -l <journal) -lt 100 ] || mv -f journal journal.old; rmdir turning; fi;"
+        script = script "if mkdir turning || [ $(wc -l <journal) -ge 150 ]; then [ $(wc -l <journal) -ge 100 ] && mv -f journal journal.old; rmdir turning; fi;"
     script = script "printf \"%s\\t%s\\t%s\\t%s\\t%s\\n\" \"$(date -u +%Y-%m-%dT%H:%M:%SZ)\" \"$visit\" $shown \"$host\" $logged >>journal;"
     # root may be at work in the home of another user.
     return script "[ -O . ] || { set -- $(ls -nd .); chown -h $3:$4 journal; };"

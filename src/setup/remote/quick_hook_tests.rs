@@ -217,3 +217,15 @@ fn a_known_visit_does_not_outlast_uninstall() {
         assert_eq!(account.run(&variables, script).0, "[]\n");
     }
 }
+
+#[test]
+fn a_journal_that_another_command_has_just_rotated_is_not_rotated_again() {
+    let account = Account::new("bash", HOOK);
+    account.write(".hermes-ssh/journal", &other_visits(100));
+    // The other command rotates as this one takes the lock, and adds its line a moment later.
+    account.write("mkdir", "#!/bin/sh\n/bin/mv journal journal.old\n");
+    account.write("mv", "#!/bin/sh\necho other >>journal; /bin/mv \"$@\"\n");
+    account.run(&sent("s"), ":");
+    assert_eq!(account.read(".hermes-ssh/journal.old"), other_visits(100));
+    assert_eq!(account.read(".hermes-ssh/journal").lines().count(), 1);
+}

@@ -10,18 +10,21 @@ fn the_quickstart_shows_a_growing_thread_and_leaves_nothing() {
     let lab = Lab::new();
     lab.server("user");
     lab.write("/run/lab/quickstart", QUICKSTART);
+    let files = "find . ../hosts/user/home $TMPDIR /tmp/hermes-ssh-0 | sort";
     for account in ["", "setpriv --reuid=user --regid=user --clear-groups"] {
-        let shown = lab.ok(&format!(
-            "HERMES_SSH_PROGRAMS=/run/lab/bin {account} sh ../quickstart"
-        ));
+        let before = lab.ok(files);
+        let shown = lab.ok(&format!("{account} sh ../quickstart"));
         assert_has!(
             shown,
             "[AGENT CONTEXT]",
             "1 session\n",
             "2 sessions\n",
-            "upgrade-nginx; last: touch nginx.conf"
+            "upgrade-nginx; last: touch ~/nginx.conf",
+            "$ hermes-anchor host demo\n[HOST demo] PRODUCTION\n",
+            "Held by hermes-ssh: nothing ran.\n",
+            "note=never delete ~/data\n"
         );
-        assert_eq!(lab.ok("ls -A $TMPDIR; test ! -e .hermes"), "");
+        assert_eq!(lab.ok(files), before);
         assert!(
             !lab.processes()
                 .iter()

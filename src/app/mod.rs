@@ -5,6 +5,7 @@ mod brief;
 mod caller;
 mod change;
 pub mod check;
+pub mod completion;
 mod connection;
 mod directory;
 mod explain;

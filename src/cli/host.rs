@@ -18,7 +18,7 @@ const COMMAND: usize = 200;
 #[command(after_help = "Example:\n  hermes-anchor host web1 --check")]
 pub struct Host {
     /// Any alias or address of the host
-    #[arg(value_name = "NAME")]
+    #[arg(id = "host", value_name = "NAME")]
     name: String,
     /// Connect once, only to read, and report what has changed without a record
     #[arg(long)]

@@ -25,7 +25,10 @@ pub enum Session {
     },
     /// Make an earlier session the current one
     #[command(after_help = "Example:\n  hermes-anchor session resume 20261224_101502_77aa01")]
-    Resume { id: String },
+    Resume {
+        #[arg(id = "session", value_name = "ID")]
+        id: String,
+    },
 }
 
 impl Session {

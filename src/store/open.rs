@@ -40,6 +40,12 @@ impl Store {
         Ok(store)
     }
 
+    /// Opens a store that exists, only for reading, and hardly waits for a lock.
+    pub fn open_to_peek(path: &Path) -> Result<Self> {
+        ensure!(path.is_file(), "there is no store");
+        Self::open_read_only(path, Duration::from_millis(100))
+    }
+
     /// A stand-in for a store that cannot be opened. It knows only what waits in the spool,
     /// and adds its writes there.
     pub fn stand_in(path: &Path) -> Result<Self> {

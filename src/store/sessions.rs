@@ -103,6 +103,13 @@ impl Store {
         self.row(&query, [], read)
     }
 
+    /// The ids of the `most` latest sessions that begin with `start`, the latest first.
+    pub fn latest_session_ids(&self, start: &str, most: u32) -> Result<Vec<String>> {
+        let query = "SELECT id FROM anchor_sessions WHERE substr(id, 1, length(?1)) = ?1
+                     ORDER BY coalesce(active_at, created_at) DESC LIMIT ?2";
+        self.rows(query, params![start, most], |row| row.get(0))
+    }
+
     /// Every session, in no order.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         self.rows(&format!("SELECT {COLUMNS} FROM anchor_sessions"), [], read)

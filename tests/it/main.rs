@@ -3,6 +3,7 @@
 mod agents;
 mod anchor;
 mod builtin;
+mod completions;
 mod debug_log;
 mod explain;
 mod lab;

@@ -2,13 +2,16 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 
-use super::output::{self, say};
-use crate::app::Anchor;
+use super::each_host::{Advice, HostList, OncePerAccount, take_flag};
+use super::output::say;
 use crate::config::{self, Settings};
-use crate::context::text;
-use crate::setup::remote::{self, Remote};
+use crate::context::policy::{self, Rule};
+use crate::setup::remote::{self, Remote, Report};
+use crate::store;
 
 /// Put the hook on hosts, or upgrade it there; no root is needed
+///
+/// It works on up to 8 hosts at once. Those that ask for a password or the like take turns.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hermes-anchor install --reuse -p 2222 web1 web2")]
 pub struct Install {
@@ -20,53 +23,66 @@ pub struct Install {
     reuse: bool,
     /// ssh's options, and one or more hosts
     #[arg(required = true, allow_hyphen_values = true, value_name = "HOST")]
-    args: Vec<OsString>,
+    ssh_args: Vec<OsString>,
+}
+
+/// How one host turned out.
+struct Installed {
+    alias: String,
+    found: store::Install,
+    report: Report,
+    rule: Rule,
 }
 
 impl Install {
     pub fn run(mut self) -> Result<()> {
-        self.forward |= take_flag(&mut self.args, "--forward");
-        self.reuse |= take_flag(&mut self.args, "--reuse");
-        let anchor = super::open()?;
-        for_each_host(&self.args, "install on", |remote| {
-            self.install(&anchor, remote)
-        })
+        self.forward |= take_flag(&mut self.ssh_args, "--forward");
+        self.reuse |= take_flag(&mut self.ssh_args, "--reuse");
+        // A broken store is reported once, before any connection.
+        let _anchor = super::open()?;
+        let mut hosts = HostList::new(&self.ssh_args, "install on")?;
+        let (accounts, mut advice) = (OncePerAccount::new(), Advice::default());
+        hosts.for_each(
+            |remote| self.install(remote, &accounts),
+            |installed| installed.show(&mut advice),
+        );
+        hosts.finish(&advice)
     }
 
-    fn install(&self, anchor: &Anchor, remote: &Remote) -> Result<()> {
-        let (found, report) = remote.install(anchor)?;
+    fn install(
+        &self,
+        remote: &Remote,
+        accounts: &OncePerAccount<(store::Install, Report)>,
+    ) -> Result<Installed> {
+        let anchor = super::open()?;
+        let (found, report) = accounts.run(remote, || remote.install(&anchor))?;
         let (alias, host_name) = (remote.resolved.alias(), remote.resolved.host_name());
         let paths = &anchor.settings.paths;
         config::turn_on(&paths.settings, &alias, host_name, self.forward, self.reuse)?;
+        let rule = policy::rule_for(&Settings::load(paths)?.rules, &alias, host_name);
+        Ok(Installed {
+            alias,
+            found,
+            report,
+            rule,
+        })
+    }
+}
 
+impl Installed {
+    fn show(&self, advice: &mut Advice) -> Result<()> {
+        let Self { alias, report, .. } = self;
         let shell = report.get("shell").unwrap_or_default();
         say(&format!(
             "{alias}: the hook is in ~/.hermes-ssh, for {shell}."
         ))?;
-        for file in report.all("changed") {
+        // In a shared home, chance decides which host changes a file and which finds that done.
+        let mut files: Vec<_> = report.all("changed").chain(report.all("kept")).collect();
+        files.sort_unstable();
+        for file in files {
             say(&format!("  The first line of {file} loads it."))?;
         }
-        let takes_prefix = !found.prefix_breaks_commands || !found.prefix_breaks_logins;
-        if takes_prefix && !found.payload_passes {
-            say(
-                "  This server accepts neither payload variable, so the session and task ride on \
-                 the command,\n  where its other users can see them in the process list.",
-            )?;
-        }
-        if let Some(limit) = remote::prefix_limit(&found) {
-            say(&format!("  Note: {limit}."))?;
-        }
-        let rules = Settings::load(paths)?.rules;
-        let rule = crate::context::policy::rule_for(&rules, &alias, host_name);
-        if rule.forward {
-            say("  ssh from there carries the context onward.")?;
-        }
-        say(match rule.reuse {
-            Some(_) => "  Commands share a connection, and skip authentication while it lasts.",
-            None => {
-                "  With --reuse, commands share a connection: much faster, but they skip authentication."
-            }
-        })?;
+        self.advise(advice);
         let read_only: Vec<_> = report.all("read-only").collect();
         ensure!(
             read_only.is_empty(),
@@ -76,43 +92,29 @@ impl Install {
         );
         Ok(())
     }
-}
 
-/// Takes one of our flags from among ssh's arguments, where clap leaves it after a host.
-pub fn take_flag(args: &mut Vec<OsString>, flag: &str) -> bool {
-    args.extract_if(.., |arg| arg == flag).count() > 0
-}
-
-/// Does `work` on each host that `args` name. One that fails does not stop the rest.
-pub fn for_each_host(
-    args: &[OsString],
-    verb: &str,
-    work: impl Fn(&Remote) -> Result<()>,
-) -> Result<()> {
-    let lines = remote::command_lines(args)?;
-    let mut failed = Vec::new();
-    for (line, number) in lines.iter().zip(1..) {
-        let host = text::name(&line.host().unwrap_or_default());
-        if lines.len() > 1 {
-            output::note(&format!("[{number}/{}] {host}", lines.len()));
+    fn advise(&self, advice: &mut Advice) {
+        let Self { alias, found, .. } = self;
+        let takes_prefix = !found.prefix_breaks_commands || !found.prefix_breaks_logins;
+        if takes_prefix && !found.payload_passes {
+            advice.add(
+                alias,
+                "The server accepts neither X-Hermes-* nor LC_* variables, so the session and task \
+                 go in front of\n  each command, where its other users can see them in the process list.",
+            );
         }
-        if let Err(error) = Remote::resolve(line).and_then(|remote| work(&remote)) {
-            if lines.len() == 1 {
-                return Err(error.context(format!("could not {verb} {host}")));
+        if let Some(limit) = remote::prefix_limit(found) {
+            advice.add(alias, &format!("Note: {limit}."));
+        }
+        if self.rule.forward {
+            advice.add(alias, "ssh from there carries the context onward.");
+        }
+        let reuse = match self.rule.reuse {
+            Some(_) => "Commands share a connection, and skip authentication while it lasts.",
+            None => {
+                "With --reuse, commands share a connection: much faster, but they skip authentication."
             }
-            output::note(&format!(
-                "could not {verb} {host}: {}",
-                super::describe(&error)
-            ));
-            failed.push(host);
-        }
+        };
+        advice.add(alias, reuse);
     }
-    ensure!(
-        failed.is_empty(),
-        "{} of {} failed: {}",
-        failed.len(),
-        lines.len(),
-        failed.join(", ")
-    );
-    Ok(())
 }

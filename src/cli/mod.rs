@@ -5,6 +5,7 @@ mod allow;
 mod completions;
 mod connections;
 mod doctor;
+mod each_host;
 mod explain;
 mod fact;
 mod goal;

@@ -2,10 +2,9 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 
-use super::install::{for_each_host, take_flag};
+use super::each_host::{Advice, HostList, OncePerAccount, take_flag};
 use super::output::say;
-use crate::app::Anchor;
-use crate::setup::remote::Remote;
+use crate::setup::remote::{Remote, Report};
 
 /// Take the hook and its journal off hosts, and restore their start-up files
 #[derive(clap::Args)]
@@ -16,33 +15,49 @@ pub struct Uninstall {
     all_hosts: bool,
     /// ssh's options, and one or more hosts
     #[arg(required = true, allow_hyphen_values = true, value_name = "HOST")]
-    args: Vec<OsString>,
+    ssh_args: Vec<OsString>,
+}
+
+/// How one host turned out.
+struct Removed {
+    alias: String,
+    report: Report,
 }
 
 impl Uninstall {
     pub fn run(mut self) -> Result<()> {
-        self.all_hosts |= take_flag(&mut self.args, "--all-hosts");
-        let anchor = super::open()?;
-        for_each_host(&self.args, "uninstall from", |remote| {
-            self.uninstall(&anchor, remote)
-        })
+        self.all_hosts |= take_flag(&mut self.ssh_args, "--all-hosts");
+        // A broken store is reported once, before any connection.
+        let _anchor = super::open()?;
+        let mut hosts = HostList::new(&self.ssh_args, "uninstall from")?;
+        let (accounts, mut done) = (OncePerAccount::new(), Vec::new());
+        hosts.for_each(
+            |remote| self.uninstall(remote, &accounts),
+            |removed| {
+                let shown = removed.show();
+                done.push(removed);
+                shown
+            },
+        );
+        hosts.finish(&advise(&done))
     }
 
-    fn uninstall(&self, anchor: &Anchor, remote: &Remote) -> Result<()> {
-        let report = remote.uninstall(anchor, self.all_hosts)?;
-        let others: Vec<_> = report.all("shared-with").collect();
-        let outcome = if !others.is_empty() {
-            format!(
-                "the hook is off there. Its files stay, as this home is shared with {}; \
-                 --all-hosts removes them",
-                others.join(", ")
-            )
-        } else if report.get("found").or(report.get("changed")).is_some() {
-            "the hook is gone".to_owned()
+    fn uninstall(&self, remote: &Remote, accounts: &OncePerAccount<Report>) -> Result<Removed> {
+        let anchor = super::open()?;
+        let report = accounts.run(remote, || remote.uninstall(&anchor, self.all_hosts))?;
+        let alias = remote.resolved.alias();
+        Ok(Removed { alias, report })
+    }
+}
+
+impl Removed {
+    fn show(&self) -> Result<()> {
+        let Self { alias, report } = self;
+        if report.get("found").or(report.get("changed")).is_some() {
+            say(&format!("{alias}: the hook is gone."))?;
         } else {
-            "there was no hook".to_owned()
-        };
-        say(&format!("{}: {outcome}.", remote.resolved.alias()))?;
+            say(&format!("{alias}: there was no hook."))?;
+        }
         let read_only: Vec<_> = report.all("read-only").collect();
         ensure!(
             read_only.is_empty(),
@@ -51,4 +66,26 @@ impl Uninstall {
         );
         Ok(())
     }
+}
+
+/// Says where files stay. A host that shares the home may have been done in this run too.
+fn advise(done: &[Removed]) -> Advice {
+    let gone: Vec<_> = done
+        .iter()
+        .filter_map(|one| one.report.get("host"))
+        .collect();
+    let mut advice = Advice::default();
+    for Removed { alias, report } in done {
+        let mut others: Vec<_> = report.all("shared-with").collect();
+        others.retain(|other| !gone.contains(other));
+        others.sort_unstable();
+        if !others.is_empty() {
+            let text = format!(
+                "Its files stay, as this home is shared with {}; --all-hosts removes them.",
+                others.join(", ")
+            );
+            advice.add(alias, &text);
+        }
+    }
+    advice
 }

@@ -6,6 +6,7 @@ pub mod byte_lock;
 pub mod debug;
 pub mod detached;
 pub mod files;
+pub mod interrupt;
 pub mod linux;
 pub mod mount;
 pub mod problem;
@@ -13,6 +14,7 @@ pub mod process;
 pub mod query;
 pub mod signals;
 pub mod streams;
+pub mod terminal;
 
 use std::ffi::OsString;
 

@@ -1,21 +1,21 @@
 //! Runs our scripts on a server, over one fresh connection.
 
-use std::ffi::OsString;
 use std::fmt;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SendError, SyncSender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use super::Remote;
+use super::parallel::{Connection, Messages};
 use crate::app;
 use crate::context::{text, wire};
 use crate::ssh::locate::Client;
 use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::sys::debug::OrLog;
-use crate::sys::process;
 
 /// Sets aside whatever else the user's configuration does on connecting.
 pub const COMMAND_ONLY: [&str; 2] = ["-oRemoteCommand=none", "-oClearAllForwardings=yes"];
@@ -54,7 +54,7 @@ impl fmt::Display for NoShell {
 impl std::error::Error for NoShell {}
 
 /// What a script said. It is the server's word, so it is kept as harmless text.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     said: Vec<(String, String)>,
     /// What the start-up files printed on stdout.
@@ -87,32 +87,32 @@ pub fn probing_ssh(client: &Client, control_socket: Option<&Path>) -> Command {
 
 /// A running ssh whose output is read line by line. Dropping it ends the connection.
 pub struct Conversation {
-    ssh: Child,
+    connection: Connection,
     lines: Receiver<String>,
 }
 
 impl Conversation {
-    pub fn start(mut ssh: Command, input: Stdio) -> Result<Self> {
-        process::tie_to_this_thread(ssh.stdin(input).stdout(Stdio::piped()));
-        let mut ssh = ssh.spawn().context("could not run ssh")?;
-        let stdout = ssh.stdout.take().context("ssh has no stdout")?;
+    pub fn over(mut connection: Connection) -> Result<Self> {
+        let stdout = connection.ssh.stdout.take().context("ssh has no stdout")?;
         let (sender, lines) = mpsc::sync_channel(64);
         std::thread::spawn(move || send_lines(stdout, &sender));
-        Ok(Self { ssh, lines })
+        Ok(Self { connection, lines })
     }
 
-    /// Connects, and runs the `main` of `script`, which may use common.sh. `args` are ssh's
-    /// options and the host. Until the conversation ends, `control_socket` shares its connection.
+    /// Connects, and runs the `main` of `script`, which may use common.sh. Until the
+    /// conversation ends, `control_socket` shares its connection.
     pub fn run(
-        client: &Client,
-        args: &[OsString],
+        remote: &Remote,
         control_socket: Option<&Path>,
         script: &str,
     ) -> Result<(Self, Report)> {
-        let mut ssh = probing_ssh(client, control_socket);
-        ssh.args(["-T", "-oControlMaster=yes", "-oControlPersist=no"]);
-        ssh.args(args).arg(OPENING);
-        let mut conversation = Self::start(ssh, Stdio::piped())?;
+        let connection = Connection::open(
+            remote.turn.as_ref(),
+            || Ok(opening_ssh(remote, control_socket)),
+            Messages::Shown,
+            Duration::MAX,
+        )?;
+        let mut conversation = Self::over(connection)?;
         // No limit yet: the user may be typing a password.
         let Some(noise) = conversation.wait_for(GREETING, Duration::MAX) else {
             if conversation.exit_code() == Some(255) {
@@ -143,7 +143,12 @@ impl Conversation {
     }
 
     fn send_script(&mut self, script: &str) -> Result<Vec<(String, String)>> {
-        let stdin = self.ssh.stdin.as_mut().context("ssh has no stdin")?;
+        let stdin = self
+            .connection
+            .ssh
+            .stdin
+            .as_mut()
+            .context("ssh has no stdin")?;
         let common = include_str!("common.sh");
         writeln!(
             stdin,
@@ -174,15 +179,16 @@ impl Conversation {
         if self.lines.recv_timeout(Duration::ZERO) != Err(RecvTimeoutError::Disconnected) {
             return None;
         }
-        self.ssh.wait().or_log("wait for ssh")?.code()
+        self.connection.ssh.wait().or_log("wait for ssh")?.code()
     }
 }
 
-impl Drop for Conversation {
-    fn drop(&mut self) {
-        self.ssh.kill().or_log("end ssh");
-        self.ssh.wait().or_log("wait for ssh");
-    }
+fn opening_ssh(remote: &Remote, control_socket: Option<&Path>) -> Command {
+    let mut ssh = probing_ssh(&remote.client, control_socket);
+    ssh.args(["-T", "-oControlMaster=yes", "-oControlPersist=no"]);
+    ssh.args(&remote.resolved.line.args).arg(OPENING);
+    ssh.stdin(Stdio::piped());
+    ssh
 }
 
 fn send_lines(stdout: ChildStdout, sender: &SyncSender<String>) -> Result<(), SendError<String>> {

@@ -4,6 +4,7 @@ mod check;
 mod conversation;
 #[cfg(test)]
 mod hook_tests;
+mod parallel;
 mod prefix_check;
 #[cfg(test)]
 mod quick_hook_tests;
@@ -12,10 +13,11 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::app::{self, Anchor, Caller, LocalState, Request};
+use crate::app::{self, Anchor, Caller, LocalState, Plan, Request};
 use crate::command::ssh_args::CommandLine;
 use crate::context::{system, wire};
 use crate::ssh::address;
@@ -24,9 +26,11 @@ use crate::ssh::locate::Client;
 use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
 use crate::store::{Install, ShellFamily};
 use crate::sys::debug::OrLog;
-use crate::sys::{self, files};
+use crate::sys::{self, files, interrupt};
 pub use conversation::Report;
 use conversation::{Conversation, NoShell};
+use parallel::{Connection, Turn};
+pub use parallel::{Progress, for_each};
 use prefix_check::PrefixCheck;
 
 /// The number on the hook's second line. It rises whenever the hook changes.
@@ -52,6 +56,8 @@ pub enum ProbeConnection {
 pub struct Remote {
     client: Client,
     pub resolved: Resolved,
+    /// Set while other hosts are worked on too.
+    turn: Option<Turn>,
 }
 
 /// Splits `[SSH OPTIONS] HOST...` into one command line for each host.
@@ -91,11 +97,28 @@ impl Remote {
                 said.lines().next().unwrap_or_default()
             )
         })?;
-        Ok(Self { client, resolved })
+        Ok(Self {
+            client,
+            resolved,
+            turn: None,
+        })
     }
 
     pub fn address(&self) -> String {
         address::of(&self.resolved)
+    }
+
+    /// The same for two aliases whose settings differ only in the name.
+    pub fn account(&self) -> String {
+        let mut settings: Vec<_> = self.resolved.config.lines().collect();
+        // `%n` and `%k` stand for the name.
+        if !["%n", "%k"]
+            .iter()
+            .any(|token| self.resolved.config.contains(token))
+        {
+            settings.retain(|line| !line.starts_with("host "));
+        }
+        settings.join("\n")
     }
 
     /// Installs or upgrades the hook, and remembers how context can reach it.
@@ -106,6 +129,8 @@ impl Remote {
         if let Some(socket) = socket {
             fs::remove_file(socket).or_log("remove the control socket");
         }
+        // An ssh that was ended by Ctrl-C says nothing about the server.
+        ensure!(interrupt::received().is_none(), "it was interrupted");
         if installed.as_ref().is_err_and(anyhow::Error::is::<NoShell>) {
             // A forced command may have come since an earlier install, and would get our prefix.
             anchor.forget_install(&self.resolved)?;
@@ -123,12 +148,10 @@ impl Remote {
     fn install_and_check(&self, control_socket: Option<&Path>) -> Result<(Install, Report)> {
         let main = include_str!("install.sh");
         let script = [&hook_file_function(), system::SCRIPT, &self.editing(), main].concat();
-        let (client, args) = (&self.client, &self.resolved.line.args);
-        let (_connection, report) = Conversation::run(client, args, control_socket, &script)?;
+        let (_connection, report) = Conversation::run(self, control_socket, &script)?;
         let mut install = self.read_install(&report);
         let check = PrefixCheck {
-            client,
-            args,
+            remote: self,
             control_socket,
         };
         check.run(&mut install)?;
@@ -141,7 +164,8 @@ impl Remote {
         let forgotten = anchor.forget_install(&self.resolved);
         let all_hosts = if all_hosts { "yes" } else { "no" };
         let main = include_str!("uninstall.sh");
-        let removed = self.run(&format!("all_hosts={all_hosts}\n{}{main}", self.editing()));
+        let start = format!("all_hosts={all_hosts}\nsay host \"$host\"\n");
+        let removed = self.run(&format!("{start}{}{main}", self.editing()));
         forgotten?;
         removed.map_err(|error| {
             anyhow!(
@@ -162,6 +186,14 @@ impl Remote {
             LocalState::load(caller.clone()),
             Request::Probe(&self.resolved),
         );
+        let output = Connection::output(self.turn.as_ref(), || self.probe(&plan, connection))?;
+        let expected = format!("HERMES_ANCHOR_SESSION={}", wire::PROBE_SESSION);
+        Ok(String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .any(|line| line == expected))
+    }
+
+    fn probe(&self, plan: &Plan, connection: ProbeConnection) -> Result<Command> {
         let command = plan.delivery.carry(Some(b"env")).unwrap_or(b"env".into());
         let mut ssh = self.client.command();
         if connection == ProbeConnection::Fresh {
@@ -173,12 +205,9 @@ impl Remote {
         ssh.args(&self.resolved.line.args)
             .arg(OsString::from_vec(command));
         crate::ssh::shell::hide_variables(&mut ssh, &wire::VARIABLES)?;
-        ssh.envs(plan.delivery.variables).env(CLAIMED_VARIABLE, "1");
-        let output = ssh.output().context("could not run ssh")?;
-        let expected = format!("HERMES_ANCHOR_SESSION={}", wire::PROBE_SESSION);
-        Ok(String::from_utf8_lossy(&output.stdout)
-            .lines()
-            .any(|line| line == expected))
+        ssh.envs(plan.delivery.variables.clone());
+        ssh.env(CLAIMED_VARIABLE, "1");
+        Ok(ssh)
     }
 
     /// Whether a ControlMaster of the user's is running for this host.
@@ -212,7 +241,7 @@ impl Remote {
     }
 
     fn run(&self, script: &str) -> Result<Report> {
-        let (_, report) = Conversation::run(&self.client, &self.resolved.line.args, None, script)?;
+        let (_, report) = Conversation::run(self, None, script)?;
         Ok(report)
     }
 }

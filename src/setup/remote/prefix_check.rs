@@ -1,14 +1,16 @@
 //! Tries the command prefix on a server, before any of the user's connections gets it.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::Remote;
 use super::conversation::{Conversation, probing_ssh};
+use super::parallel::{Connection, Messages, Turn};
 use crate::app::CommandPrefix;
 use crate::ssh::locate::Client;
 use crate::store::Install;
@@ -22,9 +24,7 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 const COMMAND: &[u8] = b"env; exit 7";
 
 pub struct PrefixCheck<'a> {
-    pub client: &'a Client,
-    /// ssh's options and the host.
-    pub args: &'a [OsString],
+    pub remote: &'a Remote,
     pub control_socket: Option<&'a Path>,
 }
 
@@ -35,15 +35,15 @@ impl PrefixCheck<'_> {
             return Ok(());
         };
         if let Some(command) = prefix.carry(Some(COMMAND)) {
-            install.prefix_breaks_commands = !self.command_behaves(command)?;
+            install.prefix_breaks_commands = !self.command_behaves(&command)?;
         }
         if let Some(login) = prefix.carry(None) {
-            install.prefix_breaks_logins = !self.login_behaves(login)?;
+            install.prefix_breaks_logins = !self.login_behaves(&login)?;
         }
         Ok(())
     }
 
-    fn command_behaves(&self, prefixed: Vec<u8>) -> Result<bool> {
+    fn command_behaves(&self, prefixed: &[u8]) -> Result<bool> {
         let ours = self.output(prefixed)?;
         let has_context = String::from_utf8_lossy(&ours.stdout)
             .lines()
@@ -57,17 +57,19 @@ impl PrefixCheck<'_> {
             return Ok(false);
         }
         // A banner or a start-up file may print on stderr anyway, and not the same each time.
-        Ok(ours.stderr.is_empty()
-            || error_lines(&ours) <= error_lines(&self.output(COMMAND.into())?))
+        Ok(ours.stderr.is_empty() || error_lines(&ours) <= error_lines(&self.output(COMMAND)?))
     }
 
-    fn login_behaves(&self, prefixed: Vec<u8>) -> Result<bool> {
-        let mut ssh = self.ssh("-tt", prefixed);
-        ssh.stderr(Stdio::null());
+    fn login_behaves(&self, prefixed: &[u8]) -> Result<bool> {
         // A master complains on the user's stderr if a login's input is no terminal.
         let terminal = nix::pty::openpty(None, None)?;
-        let reached =
-            Conversation::start(ssh, terminal.slave.into())?.wait_for(LOGIN_REACHED, LOGIN_TIMEOUT);
+        let ssh = || {
+            let mut ssh = self.ssh("-tt", prefixed);
+            ssh.stdin(terminal.slave.try_clone()?);
+            Ok(ssh)
+        };
+        let connection = Connection::open(self.turn(), ssh, Messages::Hidden, LOGIN_TIMEOUT)?;
+        let reached = Conversation::over(connection)?.wait_for(LOGIN_REACHED, LOGIN_TIMEOUT);
         log::debug!(
             "with the prefix a login reaches the hook: {}",
             reached.is_some()
@@ -75,20 +77,27 @@ impl PrefixCheck<'_> {
         Ok(reached.is_some())
     }
 
-    fn output(&self, command: Vec<u8>) -> Result<Output> {
-        self.ssh("-T", command)
-            .output()
-            .context("could not run ssh")
+    fn output(&self, command: &[u8]) -> Result<Output> {
+        Connection::output(self.turn(), || Ok(self.ssh("-T", command)))
     }
 
-    fn ssh(&self, terminal_flag: &str, command: Vec<u8>) -> Command {
-        let mut ssh = probing_ssh(self.client, self.control_socket);
+    /// `None` if the trials share the open connection, and so need no login.
+    fn turn(&self) -> Option<&Turn> {
+        if self.control_socket.is_some() && matches!(self.remote.client, Client::OpenSsh(_)) {
+            return None;
+        }
+        self.remote.turn.as_ref()
+    }
+
+    fn ssh(&self, terminal_flag: &str, command: &[u8]) -> Command {
+        let mut ssh = probing_ssh(&self.remote.client, self.control_socket);
         ssh.args([
             terminal_flag,
             "-oControlMaster=no",
             "-oPermitLocalCommand=no",
         ]);
-        ssh.args(self.args).arg(OsString::from_vec(command));
+        ssh.args(&self.remote.resolved.line.args);
+        ssh.arg(OsStr::from_bytes(command));
         ssh
     }
 }

@@ -8,6 +8,7 @@ mod install;
 mod matrix;
 mod prefix;
 mod readers;
+mod several_hosts;
 mod shared_home;
 mod visits;
 

@@ -36,6 +36,24 @@ fn eight_installs_and_uninstalls_at_once_lose_nothing() {
 }
 
 #[test]
+fn one_run_for_all_that_share_a_home_always_says_the_same() {
+    let lab = Lab::new();
+    let host = share_a_home(&lab, &["h1", "h2", "h3", "h4"]);
+    let original = host.read(&lab, ".bashrc");
+    let installed = lab.ok("hermes-anchor install h1 h2 h3 h4");
+    assert_eq!(lab.ok("hermes-anchor install h1 h2 h3 h4"), installed);
+    assert_has!(
+        lab.ok("hermes-anchor uninstall h1 h2"),
+        "h1, h2:\n  Its files stay, as this home is shared with h3, h4;"
+    );
+    assert_eq!(
+        lab.ok("hermes-anchor uninstall h3 h4"),
+        "h3: the hook is gone.\nh4: the hook is gone.\n"
+    );
+    assert_eq!(host.read(&lab, ".bashrc"), original);
+}
+
+#[test]
 fn each_host_has_its_own_visits_header_and_install() {
     let lab = Lab::new();
     let host = share_a_home(&lab, &["dev", "prod"]);

@@ -7,7 +7,7 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use super::output::{self, say};
 use crate::config::Agent;
 use crate::context::text;
-use crate::sys::{self, ancestry, linux};
+use crate::sys::{self, ancestry};
 
 /// Let agents do on one host, for a while, what the guard refuses there
 ///
@@ -89,7 +89,7 @@ fn check_for_a_person() -> Result<()> {
 
 fn agent_in_process(pid: u32) -> Option<Agent> {
     let mut names = Vec::from_iter(ancestry::name(pid));
-    let words = linux::command_line(pid).unwrap_or_default();
+    let words = ancestry::command_line(pid).unwrap_or_default();
     let mut files = words
         .iter()
         .filter_map(|word| Path::new(word).file_stem()?.to_str());

@@ -1,11 +1,13 @@
 //! Where things live.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use directories::BaseDirs;
 
 use crate::sys;
+
+const SETTINGS: &str = "hermes-ssh/config.toml";
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -25,7 +27,7 @@ impl Paths {
         let config = home.join(config.strip_prefix(base.home_dir()).unwrap_or(config));
         Ok(Self {
             hermes_home: sys::env_os("HERMES_HOME").map_or(home.join(".hermes"), PathBuf::from),
-            settings: config.join("hermes-ssh/config.toml"),
+            settings: settings_file(&config, &home),
             home,
         })
     }
@@ -45,7 +47,27 @@ impl Paths {
         self.home.join(".local/share/hermes-ssh")
     }
 
+    /// The links by which agents and ssh_config reach the programs, wherever they are installed.
+    pub fn program_links(&self) -> PathBuf {
+        self.data_folder().join("bin")
+    }
+
+    /// The scripts that look for the programs once those links are broken.
+    pub fn launchers(&self) -> PathBuf {
+        self.data_folder().join("launchers")
+    }
+
     pub fn plugins_yaml(&self) -> PathBuf {
         self.home.join(".hermes/plugins.yaml")
     }
+}
+
+/// `config` is the system's folder for settings. On macOS that is Application Support, where
+/// few look for those of a command-line tool, so it counts only if the file is there.
+fn settings_file(config: &Path, home: &Path) -> PathBuf {
+    let file = config.join(SETTINGS);
+    if cfg!(target_os = "macos") && !file.exists() {
+        return super::named_folder("XDG_CONFIG_HOME", &home.join(".config")).join(SETTINGS);
+    }
+    file
 }

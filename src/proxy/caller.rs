@@ -1,11 +1,11 @@
 //! Whether this process is a ProxyCommand, and whose.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -14,11 +14,14 @@ use nix::sys::socket::{MsgFlags, recv};
 use crate::ssh::locate::{BUILTIN_NAME, Client};
 use crate::ssh::resolve::Resolved;
 use crate::sys::debug::OrLog;
-use crate::sys::linux;
 use crate::sys::streams::Streams;
+use crate::sys::{ancestry, linux};
 
 /// How long a program that may be an SSH client gets to say so, in milliseconds.
 const GREETING_TIMEOUT: u16 = 2000;
+/// With a `PKCS11Provider`, Apple's ssh replaces itself with this program.
+const APPLE_PKCS11: &str = "/usr/libexec/ssh-apple-pkcs11";
+const APPLE_SSH: &str = "/usr/bin/ssh";
 
 /// A server's real name and port: `%h` and `%p`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,9 +72,9 @@ impl Invocation {
             }
             return Ok(None);
         }
-        let stream = piped_stdin();
-        let parent = stream.as_ref().and_then(ParentSsh::find);
-        let is_proxy = declared || parent.is_some() || (stream.is_some() && greets_as_ssh());
+        let is_piped = piped_stdin().is_some();
+        let parent = if is_piped { ParentSsh::find() } else { None };
+        let is_proxy = declared || parent.is_some() || (is_piped && greets_as_ssh());
         if !is_proxy {
             return Ok(None);
         }
@@ -91,12 +94,11 @@ pub struct ParentSsh {
 }
 
 impl ParentSsh {
-    fn find(our_stdin: &Metadata) -> Option<Self> {
+    fn find() -> Option<Self> {
         let parent = Self::of_this_process()?;
         // A LocalCommand is ssh's child too, but shares its stdin.
-        let shares_stdin = fs::metadata(linux::descriptor(parent.pid, 0))
-            .is_ok_and(|its| (its.dev(), its.ino()) == (our_stdin.dev(), our_stdin.ino()));
-        if shares_stdin {
+        let ours = ancestry::open_file(std::process::id(), 0)?;
+        if ancestry::open_file(parent.pid, 0).is_some_and(|its| its.id == ours.id) {
             return None;
         }
         Some(parent)
@@ -104,13 +106,12 @@ impl ParentSsh {
 
     pub fn of_this_process() -> Option<Self> {
         let pid = std::os::unix::process::parent_id();
-        let program = linux::executable(pid)?;
-        // An upgrade may have replaced the file since.
-        let program = PathBuf::from(program.to_str()?.trim_end_matches(" (deleted)"));
-        let mut line = linux::command_line(pid)?.into_iter();
+        let program = ancestry::executable(pid)?;
+        let mut line = ancestry::command_line(pid)?.into_iter();
         let client = match line.next()? {
             name if name == BUILTIN_NAME => Client::Builtin(program),
             _ if program.ends_with("ssh") => Client::OpenSsh(program),
+            _ if program == Path::new(APPLE_PKCS11) => Client::OpenSsh(APPLE_SSH.into()),
             _ => return None,
         };
         let args = line.collect();

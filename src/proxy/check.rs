@@ -13,7 +13,9 @@ use crate::ssh::resolve::{CLAIMED_VARIABLE, Resolved};
 use crate::sys;
 
 pub const FLAG: &str = "--proxy-check";
-const KEYWORD: &str = "canonicalizehostname";
+const CANONICALISE: &str = "canonicalizehostname";
+/// With this, Apple's ssh checks no host key under any ProxyCommand.
+const NO_HOST_CHECK: &str = "nohostauthenticationforproxycommand";
 
 pub fn main(args: &[OsString]) -> ExitCode {
     let host = args.get(1).cloned().unwrap_or_default();
@@ -34,14 +36,20 @@ fn check(host: &str) -> Result<()> {
         "hermes-ssh already has this connection"
     );
     let ParentSsh { client, args, .. } =
-        ParentSsh::of_this_process().context("only OpenSSH on Linux can be given context")?;
-    if !may_canonicalise(&args) {
+        ParentSsh::of_this_process().context("only OpenSSH can be given context")?;
+    if !may_set_any(&[CANONICALISE, NO_HOST_CHECK], &args) {
         return Ok(());
     }
+    let completed = Resolved::ask(client.command(), &args).context("ssh -G failed")?;
+    ensure!(
+        !completed.is_on(NO_HOST_CHECK),
+        "ssh would no longer check the host's key"
+    );
     // ssh completes no name under a ProxyCommand. Left alone, it completes the name and
     // reads its config a second time, which brings it here again.
-    let completed = Resolved::ask(client.command(), &args).context("ssh -G failed")?;
-    if completed.get(KEYWORD) != Some("true") || completed.host_name().eq_ignore_ascii_case(host) {
+    if completed.get(CANONICALISE) != Some("true")
+        || completed.host_name().eq_ignore_ascii_case(host)
+    {
         return Ok(());
     }
     let args = [&["-oCanonicalizeHostname=no".into()], &args[..]].concat();
@@ -54,9 +62,9 @@ fn check(host: &str) -> Result<()> {
 }
 
 /// A look at the text, which spares most connections an `ssh -G`.
-fn may_canonicalise(args: &[OsString]) -> bool {
+fn may_set_any(keywords: &[&str], args: &[OsString]) -> bool {
     let line = CommandLine::parse(args);
-    if line.option(KEYWORD).is_some() {
+    if keywords.iter().any(|name| line.option(name).is_some()) {
         return true;
     }
     let config = String::new();
@@ -64,5 +72,5 @@ fn may_canonicalise(args: &[OsString]) -> bool {
     // A pipe can be read only once, and ssh is reading it.
     let files = files.iter().filter(|file| file.is_file());
     let mut lines = files.flat_map(|file| config_text::read(file));
-    lines.any(|(keyword, _)| keyword == KEYWORD)
+    lines.any(|(keyword, _)| keywords.contains(&keyword.as_str()))
 }

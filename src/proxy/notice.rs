@@ -1,8 +1,8 @@
 //! Tells the user, once, why a host gets no context through the ProxyCommand.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Error, Result};
 
@@ -10,8 +10,9 @@ use super::caller::ParentSsh;
 use crate::config::Paths;
 use crate::context::text;
 use crate::ssh::resolve::Resolved;
+use crate::sys::ancestry::{self, FileKind};
 use crate::sys::debug::OrLog;
-use crate::sys::{self, files, linux};
+use crate::sys::{self, files};
 
 /// Says how to get context, the first time that `obstacle` stands in this host's way.
 pub fn say_once(obstacle: &Error, parent: &ParentSsh, resolved: &Resolved) {
@@ -49,12 +50,11 @@ fn users_stderr(parent: &ParentSsh, resolved: &Resolved) -> Option<Box<dyn Write
         return Some(Box::new(io::stderr()));
     }
     // Ours is /dev/null. The caller's will do, unless it is a file with a position of its own.
-    let path = linux::descriptor(parent.pid, 2);
-    let kind = fs::metadata(&path).ok()?.file_type();
-    let is_terminal = fs::read_link(&path).is_ok_and(|device| device.starts_with("/dev/pts"));
-    if !(kind.is_fifo() || is_terminal) {
+    let theirs = ancestry::open_file(parent.pid, 2)?;
+    if !matches!(theirs.kind, FileKind::Pipe | FileKind::Terminal) {
         return None;
     }
+    let path = theirs.path?;
     let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY;
     let stderr = File::options().write(true).custom_flags(flags).open(path);
     Some(Box::new(stderr.or_log("open the caller's stderr")?))

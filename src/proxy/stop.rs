@@ -2,19 +2,18 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
 
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::PollTimeout;
 use nix::sys::signal::{SigSet, Signal};
 use tokio::runtime;
 use tokio::sync::Notify;
 
 use crate::sys::debug::OrLog;
 use crate::sys::signals::Events;
+use crate::sys::streams;
 
 const FROM_A_TERMINAL: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT];
 
@@ -24,7 +23,7 @@ pub struct StopWatcher {
 }
 
 impl StopWatcher {
-    /// Starts to watch. Invocation it while the process has one thread.
+    /// Starts to watch. Call it while the process has one thread.
     ///
     /// A caller that `leaves_terminal` does so alone, and its connection must
     /// outlive what happens there. We leave too, unless there is a terminal to
@@ -44,11 +43,9 @@ impl StopWatcher {
         let (watched, by_signal, by_caller) = (events.clone(), stopped.clone(), stopped.clone());
         thread::Builder::new().spawn(move || watched.next().map(|_| by_signal.notify_one()))?;
         thread::Builder::new().spawn(move || {
-            // With no event asked for, only the loss of the other end is reported.
-            let stdout = io::stdout();
-            let mut closed = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
-            while poll(&mut closed, PollTimeout::NONE) == Err(Errno::EINTR) {}
-            by_caller.notify_one();
+            if streams::loses_its_reader(io::stdout(), PollTimeout::NONE) {
+                by_caller.notify_one();
+            }
         })?;
         Ok(Self { events, stopped })
     }

@@ -32,11 +32,9 @@ impl Store {
         Ok(sys::short_hash(format!("{id} {location}").as_bytes()))
     }
 
-    /// Cloned machines often share either their id or their name, so both count.
     fn location(&self) -> String {
-        let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
         let path = fs::canonicalize(&self.path).unwrap_or_default();
-        let location = format!("{machine} {} {}", sys::short_host_name(), path.display());
+        let location = format!("{} {}", sys::machine_identity(), path.display());
         sys::short_hash(location.as_bytes())
     }
 }

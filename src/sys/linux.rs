@@ -1,10 +1,6 @@
 //! What only Linux has. Elsewhere each function says "unknown" or does nothing.
 
-use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::fd::BorrowedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
@@ -15,36 +11,6 @@ pub fn signal_on_parent_death(signal: Signal) {
     let _ = nix::sys::prctl::set_pdeathsig(signal);
     #[cfg(not(target_os = "linux"))]
     let _ = signal;
-}
-
-/// When a process started, in ticks since boot. It tells a process from a
-/// later one with the same id. A zombie has none.
-pub fn start_ticks(pid: u32) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The name before the fields may hold spaces and brackets.
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    if fields.next()? == "Z" {
-        return None;
-    }
-    fields.nth(18)?.parse().ok()
-}
-
-/// A process's arguments, its own name first.
-pub fn command_line(pid: u32) -> Option<Vec<OsString>> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let words = bytes.strip_suffix(b"\0")?.split(|byte| *byte == 0);
-    Some(words.map(|word| OsStr::from_bytes(word).into()).collect())
-}
-
-/// The program that a process runs.
-pub fn executable(pid: u32) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{pid}/exe")).ok()
-}
-
-/// A path that leads to whatever a process has open as descriptor `number`.
-pub fn descriptor(pid: u32, number: u8) -> PathBuf {
-    format!("/proc/{pid}/fd/{number}").into()
 }
 
 /// Copies the first bytes that wait in a pipe, and leaves them there.

@@ -56,6 +56,27 @@ pub fn short_host_name() -> String {
     name.split('.').next().unwrap_or_default().to_owned()
 }
 
+/// Tells this machine from others. Clones often share either their id or their name, so both count.
+#[cfg(not(target_os = "macos"))]
+pub fn machine_identity() -> String {
+    let id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    format!("{id} {}", short_host_name())
+}
+
+/// Tells this machine from others. A Mac's name may change with each network that it joins.
+#[cfg(target_os = "macos")]
+#[allow(unsafe_code)]
+pub fn machine_identity() -> String {
+    let mut id = [0; 16];
+    let timeout = nix::sys::time::TimeSpec::new(1, 0);
+    // SAFETY: `id` has the 16 bytes of a UUID, and the timeout is only read.
+    if unsafe { nix::libc::gethostuuid(id.as_mut_ptr(), timeout.as_ref()) } != 0 {
+        log::debug!("could not get this Mac's id, so its name stands in");
+        return short_host_name();
+    }
+    data_encoding::HEXLOWER.encode(&id)
+}
+
 /// `bytes` random bytes, in hexadecimal.
 pub fn random_hex(bytes: usize) -> String {
     let mut buffer = vec![0; bytes];

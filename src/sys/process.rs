@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid, getppid};
 
 use super::debug::OrLog;
-use super::{byte_lock, linux, signals};
+use super::{ancestry, byte_lock, linux, signals};
 
 /// What ssh uses where `$SHELL` is not set.
 pub const DEFAULT_SHELL: &str = "/bin/sh";
@@ -33,7 +33,7 @@ pub fn working_shell() -> PathBuf {
     }
 }
 
-/// Makes the child end when the calling thread does, even by `kill -9`.
+/// Makes the child end when the calling thread does, even by `kill -9`. macOS cannot do that.
 pub fn tie_to_this_thread(command: &mut Command) {
     // SIGTERM lets ssh restore the terminal, unless it inherits that as ignored.
     let signal = if signals::is_ignored(Signal::SIGTERM) {
@@ -108,24 +108,29 @@ pub fn is_running(process: &str) -> bool {
     is_visible || is_marked_as_running(process).unwrap_or(false)
 }
 
-/// An id means nothing in another PID namespace, such as an agent's sandbox. So the process
-/// also locks one byte of the home folder, which both sides see, until it ends.
+/// An id means nothing in an agent's sandbox, which may have its own PID namespace. So the
+/// process also locks one byte of a folder that both sides see, until it ends.
 fn mark_as_running(token: &str) -> io::Result<File> {
-    let home = open_home()?;
-    byte_lock::try_share(&home, mark_offset(token), 1)?;
-    Ok(home)
+    let folder = open_marked_folder()?;
+    byte_lock::try_share(&folder, mark_offset(token), 1)?;
+    Ok(folder)
 }
 
 fn is_marked_as_running(token: &str) -> io::Result<bool> {
-    byte_lock::is_held(&open_home()?, mark_offset(token), 1)
+    byte_lock::is_held(&open_marked_folder()?, mark_offset(token), 1)
 }
 
-fn open_home() -> io::Result<File> {
-    let home = super::env_os("HERMES_REAL_HOME").or_else(|| super::env_os("HOME"));
+fn open_marked_folder() -> io::Result<File> {
+    // On macOS such a lock also blocks `flock`, which `setup` takes on the home folder.
+    let folder = if cfg!(target_os = "macos") {
+        Some("/".into())
+    } else {
+        super::env_os("HERMES_REAL_HOME").or_else(|| super::env_os("HOME"))
+    };
     File::options()
         .read(true)
         .custom_flags(nix::libc::O_DIRECTORY)
-        .open(home.unwrap_or_default())
+        .open(folder.unwrap_or_default())
 }
 
 fn mark_offset(token: &str) -> i64 {
@@ -134,5 +139,5 @@ fn mark_offset(token: &str) -> i64 {
 
 /// Like [`own_token`], for any process.
 pub fn token(pid: u32) -> String {
-    format!("{pid}@{}", linux::start_ticks(pid).unwrap_or_default())
+    format!("{pid}@{}", ancestry::start_time(pid).unwrap_or_default())
 }

@@ -1,13 +1,14 @@
 //! Where a caller's standard streams lead.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::linux;
+use super::ancestry::{self, FileKind, OpenFile};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Streams {
@@ -43,20 +44,28 @@ impl Streams {
     /// The streams of the ssh that started this ProxyCommand. With `ControlPersist`, not
     /// even its stderr is ours.
     pub fn of_parent(pid: u32) -> Self {
-        let stderr = if is_terminal(pid, 2) {
-            Stderr::Terminal
-        } else {
-            let [stderr, stdout] = [2, 1].map(|fd| fs::metadata(linux::descriptor(pid, fd)));
-            Stderr::compare(stderr, stdout)
-        };
+        let [stdin, stdout, stderr] = [0, 1, 2].map(|fd| ancestry::open_file(pid, fd));
         Self {
-            stdin_is_terminal: is_terminal(pid, 0),
-            stderr,
+            stdin_is_terminal: stdin.is_some_and(|file| file.kind == FileKind::Terminal),
+            stderr: Stderr::of_parent(stderr, stdout),
         }
     }
 }
 
 impl Stderr {
+    fn of_parent(stderr: Option<OpenFile>, stdout: Option<OpenFile>) -> Self {
+        let (Some(stderr), Some(stdout)) = (stderr, stdout) else {
+            return Self::Unread;
+        };
+        match stderr.kind {
+            FileKind::Terminal => Self::Terminal,
+            FileKind::Device => Self::Unread,
+            _ if stderr_lost_its_reader() => Self::Unread,
+            _ if stderr.id == stdout.id => Self::WithStdout,
+            _ => Self::Separate,
+        }
+    }
+
     /// Tells what a stderr that is no terminal is.
     fn compare(stderr: io::Result<Metadata>, stdout: io::Result<Metadata>) -> Self {
         let (Ok(stderr), Ok(stdout)) = (stderr, stdout) else {
@@ -76,16 +85,28 @@ fn metadata(stream: impl AsFd) -> io::Result<Metadata> {
     File::from(stream.as_fd().try_clone_to_owned()?).metadata()
 }
 
-fn is_terminal(pid: u32, fd: u8) -> bool {
-    let path = fs::read_link(linux::descriptor(pid, fd)).unwrap_or_default();
-    let path = path.to_string_lossy();
-    let terminals = ["/dev/pts/", "/dev/tty", "/dev/console"];
-    terminals.iter().any(|name| path.starts_with(name))
+fn stderr_lost_its_reader() -> bool {
+    loses_its_reader(io::stderr(), PollTimeout::ZERO)
 }
 
-fn stderr_lost_its_reader() -> bool {
-    let stderr = io::stderr();
-    // An error and a hang-up are reported without being asked for.
-    let mut watched = [PollFd::new(stderr.as_fd(), PollFlags::empty())];
-    poll(&mut watched, PollTimeout::ZERO) == Ok(1)
+/// Whether the other end of `stream` is closed, now or within `timeout`.
+pub fn loses_its_reader(stream: impl AsFd, timeout: PollTimeout) -> bool {
+    // Linux reports a hang-up unasked. macOS watches nothing unless it is asked.
+    let mut watched = [PollFd::new(stream.as_fd(), PollFlags::POLLHUP)];
+    while poll(&mut watched, timeout) == Err(Errno::EINTR) {}
+    let events = watched[0].revents().unwrap_or(PollFlags::empty());
+    events.intersects(PollFlags::POLLHUP | PollFlags::POLLERR)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_writer_of_a_pipe_learns_that_its_reader_has_gone() {
+        let (reader, writer) = io::pipe().unwrap();
+        assert!(!loses_its_reader(&writer, PollTimeout::ZERO));
+        drop(reader);
+        assert!(loses_its_reader(&writer, PollTimeout::from(60_000u16)));
+    }
 }

@@ -4,7 +4,7 @@ use crate::app::Current;
 use crate::command::{self, Reach};
 use crate::context::Masked;
 use crate::store::Record;
-use crate::sys::{ancestry, linux};
+use crate::sys::ancestry;
 
 const PROGRAMS: [&str; 3] = ["scp", "sftp", "rsync"];
 /// The program starts ssh, which may start a shell and then our ProxyCommand.
@@ -24,7 +24,7 @@ pub fn record(current: &Current, alias: &str, task: Option<Masked>) -> Option<Re
     {
         return None;
     }
-    let words = linux::command_line(program)?;
+    let words = ancestry::command_line(program)?;
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let line = shlex::try_join(words.iter().map(|word| &**word)).ok()?;
     let mut remotes = command::analyse(&line).remotes.into_iter();

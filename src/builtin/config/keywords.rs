@@ -171,7 +171,8 @@ const IGNORED: &str = "addkeystoagent applemultipath canonicaldomains \
     globalknownhostsfile2 gssapiauthentication gssapiclientidentity gssapidelegatecredentials \
     gssapikexalgorithms gssapikeyexchange gssapirenewalforcesrekey gssapiserveridentity \
     gssapitrustdns hostbasedacceptedalgorithms hostbasedauthentication hostbasedkeytypes ipqos \
-    logverbose obscurekeystroketiming permitremoteopen protocol rhostsauthentication \
+    logverbose nohostauthenticationforproxycommand \
+    obscurekeystroketiming permitremoteopen protocol rhostsauthentication \
     rhostsrsaauthentication rsaauthentication securitykeyprovider syslogfacility tunneldevice \
     updatehostkeys useblacklistedkeys usekeychain useprivilegedport userknownhostsfile2 \
     useroaming usersh versionaddendum visualhostkey xauthlocation";

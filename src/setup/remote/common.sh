@@ -87,7 +87,7 @@ probe() {
     case $seen in *HERMES_ANCHOR_SESSION=hermes-probe*) say commands seen ;; esac
 
     # Clones share their machine-id and keys, but not a boot.
-    boot=$(cat /proc/sys/kernel/random/boot_id 2>/dev/null) &&
+    boot=$({ cat /proc/sys/kernel/random/boot_id || sysctl -n kern.bootsessionuuid; } 2>/dev/null) &&
         say machine "$boot $(uname -n) $(readlink /proc/$$/ns/net) ${SSH_CONNECTION##* }"
     return 0
 }

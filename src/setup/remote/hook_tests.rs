@@ -15,8 +15,15 @@ use crate::context::wire::{self, Reader, Show};
 use crate::context::{Context, Fact, Masked, SessionId, Visit, header, limit, text};
 use crate::sys;
 
+#[cfg(not(target_os = "macos"))]
 const SHELLS: &[&str] = &["bash", "zsh", "dash", "ksh", "busybox ash"];
+#[cfg(not(target_os = "macos"))]
 const AWKS: &[&str] = &["mawk", "gawk", "original-awk", "busybox"];
+// The system's own. Its dash is left out: there the hook needs /proc for the X-Hermes variables.
+#[cfg(target_os = "macos")]
+const SHELLS: &[&str] = &["bash", "zsh", "sh", "ksh"];
+#[cfg(target_os = "macos")]
+const AWKS: &[&str] = &["awk"];
 
 /// Sources the hook in a new home and runs `script`. Returns stdout and stderr.
 fn run(shell: &str, awk: &str, variables: &[(&str, &[u8])], script: &str) -> (String, String) {
@@ -246,7 +253,7 @@ fn a_payload_that_is_newer_or_too_large_gives_way_to_the_plain_variables() {
                 (wire::TASK, b"plain"),
                 (wire::LOCALE_PAYLOAD, payload.as_bytes()),
             ];
-            let (stdout, stderr) = run(shell, "mawk", &sent, "echo $HERMES_ANCHOR_TASK");
+            let (stdout, stderr) = run(shell, AWKS[0], &sent, "echo $HERMES_ANCHOR_TASK");
             assert_eq!(
                 (&*stdout, &*stderr),
                 ("plain\n", ""),
@@ -259,7 +266,7 @@ fn a_payload_that_is_newer_or_too_large_gives_way_to_the_plain_variables() {
 #[test]
 fn a_field_from_a_later_release_is_passed_over() {
     let sent = [(wire::PAYLOAD, &b"v=1|session=s|colour=blue|task=t"[..])];
-    let (header, _) = run("bash", "mawk", &sent, "hermes_context");
+    let (header, _) = run("bash", AWKS[0], &sent, "hermes_context");
     assert!(header.contains("task=t\n") && !header.contains("blue"));
 }
 
@@ -268,7 +275,7 @@ fn the_hook_knows_every_forge() {
     let sent = [(wire::PAYLOAD, &b"v=1|session=s|forward=1"[..])];
     let carries = |host: &str| {
         let script = format!("echo hostname {host} | (__hermes_awk onward)");
-        !run("bash", "mawk", &sent, &script).0.is_empty()
+        !run("bash", AWKS[0], &sent, &script).0.is_empty()
     };
     assert!(carries("notgithub.com"));
     for forge in FORGES {

@@ -41,7 +41,7 @@ impl Draft {
     /// A reader sees all of the old content or all of the new, but for a file that has
     /// hard links or an owner that we cannot set. That one is overwritten where it is.
     pub fn commit(self) -> io::Result<()> {
-        self.file().sync_data()?;
+        sync(self.file())?;
         match fs::metadata(&self.path) {
             Err(error) if is_missing(&error) => {}
             Err(error) => return Err(error),
@@ -88,7 +88,16 @@ fn copy_start(mut from: &File, mut to: &File, count: u64, size: u64) -> io::Resu
     to.rewind()?;
     io::copy(&mut from.take(count), &mut to)?;
     to.set_len(size)?;
-    to.sync_data()
+    sync(to)
+}
+
+fn sync(file: &File) -> io::Result<()> {
+    // There, `sync_data` is F_FULLFSYNC, which empties the disk's whole cache and which
+    // not every file system has.
+    if cfg!(target_os = "macos") {
+        return Ok(nix::unistd::fsync(file)?);
+    }
+    file.sync_data()
 }
 
 #[cfg(test)]

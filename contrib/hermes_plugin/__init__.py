@@ -68,6 +68,14 @@ gateway_session: ContextVar[Callable[[], str] | None] = ContextVar(
 history_marks: dict[str, str] = {}
 
 
+def program() -> Path:
+    """hermes-anchor, or once that has moved, the launcher that finds it."""
+    link = BIN / "hermes-anchor"
+    if link.exists():
+        return link
+    return link.readlink().parents[1] / "launchers/hermes-anchor"
+
+
 def ask(event: str, session: str, **fields: Any) -> Json:
     """The hook's answer, which is empty after any failure."""
     try:
@@ -79,7 +87,7 @@ def ask(event: str, session: str, **fields: Any) -> Json:
             **fields,
         }
         done = subprocess.run(
-            [BIN / "hermes-anchor", "hook", "hermes"],
+            [program(), "hook", "hermes"],
             input=json.dumps(message, ensure_ascii=False).encode(errors="replace"),
             env={**os.environ, "HERMES_HOME": str(BIN.parents[2])},
             capture_output=True,

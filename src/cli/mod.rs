@@ -31,6 +31,7 @@ use clap::{Parser, Subcommand};
 use crate::app::{Anchor, Caller};
 use crate::config::{Paths, Settings};
 use crate::store;
+use crate::sys::debug::OrLog;
 use crate::sys::streams::Streams;
 use crate::sys::{self, signals};
 
@@ -81,6 +82,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     signals::survive_file_size_limit();
+    mend_links();
     let result = match Cli::parse().command {
         Command::Show(command) => command.run(),
         Command::Task(command) => command.run(&goal::TASK),
@@ -109,6 +111,19 @@ pub fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// After a move, any command makes this the program that the agents call, even `--version`.
+fn mend_links() {
+    // `setup` shows its changes first.
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "setup")
+    {
+        return;
+    }
+    let mended = Paths::find().and_then(|paths| crate::setup::local::mend_links(&paths));
+    mended.or_log("mend the links to the programs");
 }
 
 fn caller() -> Caller {

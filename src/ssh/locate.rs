@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::{AccessFlags, access};
 
 use crate::sys;
 use crate::sys::debug::OrLog;
@@ -115,7 +114,7 @@ fn find_openssh() -> Option<PathBuf> {
     let passed = passed_so_far();
     for folder in std::env::split_paths(&path) {
         let candidate = Path::new(".").join(folder).join("ssh");
-        if !candidate.is_file() || access(&candidate, AccessFlags::X_OK).is_err() {
+        if !sys::files::is_executable(&candidate) {
             continue;
         }
         if !leads_back_here(&candidate, &passed) {

@@ -9,6 +9,19 @@ pub fn may_be_shared(path: &Path) -> bool {
     statfs(path).is_ok_and(|system| is_network_type(&system))
 }
 
+/// False on a file system that is mounted `noexec`.
+#[cfg(target_os = "linux")]
+pub fn allows_programs(path: &Path) -> bool {
+    let noexec = nix::sys::statvfs::FsFlags::ST_NOEXEC;
+    !statfs(path).is_ok_and(|system| system.flags().contains(noexec))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn allows_programs(path: &Path) -> bool {
+    let noexec = nix::mount::MntFlags::MNT_NOEXEC;
+    !statfs(path).is_ok_and(|system| system.flags().contains(noexec))
+}
+
 #[cfg(target_os = "linux")]
 fn is_network_type(system: &Statfs) -> bool {
     const TYPES: [u32; 12] = [

@@ -8,6 +8,7 @@ mod debug_log;
 mod explain;
 mod lab;
 mod memory;
+mod moves;
 mod ownership;
 mod packaging;
 mod parity;

@@ -53,6 +53,7 @@ fn own_files(settings: &Settings) -> Vec<String> {
         paths.settings.clone(),
         paths.plugins_yaml(),
         settings.store.clone(),
+        paths.program_links().join("hermes-anchor"),
     ];
     for agent in Agent::ALL {
         files.extend(agent.hook_files(paths));

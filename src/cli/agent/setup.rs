@@ -56,8 +56,11 @@ impl Setup {
             }
             lock = local::lock(&paths)?;
             plan = self.plan(&paths)?;
+            // Another run may have made some of them, such as the links that all parts share.
             ensure!(
-                plan.describe() == changes,
+                plan.describe()
+                    .iter()
+                    .all(|change| changes.contains(change)),
                 "changed nothing, as the files have changed meanwhile; run this again"
             );
         }

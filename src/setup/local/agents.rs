@@ -91,8 +91,9 @@ pub fn steps(agent: Agent, machine: &LocalMachine) -> Vec<Step> {
 
 fn hooks(agent: Agent, file: &str, machine: &LocalMachine) -> Step {
     let path = agent.home(&machine.paths).join(file);
-    // Status 2, as from another version's usage error, would block the prompt.
-    let command = format!("{} hook {} || true", quote(&machine.anchor), agent.name());
+    let command = machine
+        .programs
+        .hook_command(&format!("hook {}", agent.name()));
     let agent = agent.name().to_owned();
     Step::edit(path, Edit::Hooks { agent, command })
 }
@@ -182,8 +183,8 @@ pub fn is_in_anothers_plugin(path: &Path) -> bool {
 
 fn links(folder: &Path, machine: &LocalMachine) -> [Step; 2] {
     [
-        ("bin/ssh", &machine.wrapper),
-        ("bin/hermes-anchor", &machine.anchor),
+        ("bin/ssh", &machine.programs.wrapper),
+        ("bin/hermes-anchor", &machine.programs.anchor),
     ]
     .map(|(name, target)| Step {
         path: folder.join(name),

@@ -35,14 +35,19 @@ pub fn steps(machine: &LocalMachine) -> Vec<Step> {
     }
     steps.push(Step {
         path: link_folder(machine).join("ssh"),
-        want: Want::LinkTo(machine.wrapper.clone().into()),
+        want: Want::LinkTo(program(machine).into()),
     });
     steps
 }
 
-/// Should hermes-ssh be removed, each shell goes back to plain ssh.
+/// The launcher, since a shell that is open keeps its alias when hermes-ssh moves or goes.
+fn program(machine: &LocalMachine) -> String {
+    let launcher = machine.programs.wrapper_launcher();
+    launcher.unwrap_or_else(|| machine.programs.wrapper.clone())
+}
+
 fn body(kind: ShellKind, machine: &LocalMachine) -> String {
-    let program = quote(&machine.wrapper);
+    let program = quote(&program(machine));
     let alias = quote(&program);
     let bin = quote(&link_folder(machine).to_string_lossy());
     match kind {

@@ -1,6 +1,7 @@
 //! One change to the disk: working it out, showing it and making it.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -67,7 +68,8 @@ impl Change {
                     files.read(&entry.path)?
                 };
                 let new = edit.apply(old.as_deref().unwrap_or_default())?;
-                if old.as_ref() == Some(&new) {
+                let lost_its_mode = entry.is_own_script() && !files::is_executable(&entry.path);
+                if old.as_ref() == Some(&new) && !lost_its_mode {
                     return Ok(None);
                 }
                 let original = match (&old, journal.find(&entry)) {
@@ -170,7 +172,12 @@ impl Change {
         let path = &self.entry.path;
         match &self.action {
             FileAction::Nothing => {}
-            FileAction::Write { new: Some(new), .. } => files::write_atomically(path, new)?,
+            FileAction::Write { new: Some(new), .. } => {
+                files::write_atomically(path, new)?;
+                if self.entry.is_own_script() {
+                    fs::set_permissions(path, Permissions::from_mode(0o700))?;
+                }
+            }
             FileAction::Write { new: None, .. } | FileAction::Unlink => {
                 fs::remove_file(path)?;
                 // Python's cache would keep the plugin's folder from going.
@@ -179,12 +186,8 @@ impl Change {
                         .or_log("remove Python's cache");
                 }
             }
-            FileAction::Link(target) => {
-                if path.is_symlink() {
-                    fs::remove_file(path)?;
-                }
-                files::create_link(target, path)?;
-            }
+            FileAction::Link(target) if path.is_symlink() => files::replace_link(target, path)?,
+            FileAction::Link(target) => files::create_link(target, path)?,
             FileAction::Move { from, to } => {
                 ensure!(
                     to.symlink_metadata().is_err(),

@@ -23,6 +23,7 @@ pub fn check(settings: &Settings) -> Vec<Finding> {
         }
     };
     let mut findings = vec![check_alias(&machine), check_proxy(&machine)];
+    findings.extend(super::programs::check(&machine));
     for agent in Agent::ALL {
         if !agents::is_found(agent, &machine.paths) {
             log::debug!("doctor: {} is not on this machine", agent.title());
@@ -34,7 +35,10 @@ pub fn check(settings: &Settings) -> Vec<Finding> {
                 findings.extend(with_guard(wiring, agent, &program, home, settings));
             }
         } else {
-            let (program, home) = (Path::new(&machine.anchor), agent.home(&machine.paths));
+            let (program, home) = (
+                Path::new(&machine.programs.anchor),
+                agent.home(&machine.paths),
+            );
             let wiring = check_hooks(agent, &machine);
             findings.extend(with_guard(wiring, agent, program, &home, settings));
         }

@@ -82,6 +82,11 @@ impl JournalEntry {
         self.part == other.part && self.path == other.path && self.is_move() == other.is_move()
     }
 
+    /// Whether the whole file is ours, and is to be run.
+    pub fn is_own_script(&self) -> bool {
+        matches!(&self.want, Want::Edited(Edit::Own { text }) if text.starts_with("#!"))
+    }
+
     pub fn is_move(&self) -> bool {
         matches!(self.want, Want::MovedTo(_))
     }

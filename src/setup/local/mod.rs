@@ -13,6 +13,7 @@ mod disk;
 mod edit;
 mod journal;
 mod plan;
+mod programs;
 mod proxy;
 mod purpose;
 mod shell;
@@ -21,17 +22,19 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Agent;
 use crate::config::Paths;
 use crate::context::text;
-use crate::sys::{self, files};
+use crate::sys::files;
 pub use change::Description;
 pub use check::check;
 use edit::Edit;
 pub use plan::SetupPlan;
+use programs::Programs;
+pub use programs::mend_links;
 use shell::UserShell;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,6 +60,8 @@ fn check_home(paths: &Paths) -> Result<()> {
 /// What can be set up, and undone, on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
+    /// The links to the programs. They come with the first other part, and go with the last.
+    Programs,
     Alias,
     Proxy,
     Agent(Agent),
@@ -75,7 +80,7 @@ impl Part {
     pub fn found(paths: &Paths) -> Vec<Self> {
         let mut parts = Self::all();
         parts.retain(|part| match part {
-            Self::Alias => true,
+            Self::Programs | Self::Alias => true,
             Self::Proxy => proxy::is_present(paths),
             Self::Agent(agent) => agents::is_found(*agent, paths),
         });
@@ -85,6 +90,7 @@ impl Part {
     /// As the journal has it.
     fn name(self) -> &'static str {
         match self {
+            Self::Programs => "programs",
             Self::Alias => "alias",
             Self::Proxy => "proxy",
             Self::Agent(agent) => agent.name(),
@@ -93,6 +99,7 @@ impl Part {
 
     fn steps(self, machine: &LocalMachine) -> Vec<Step> {
         match self {
+            Self::Programs => programs::steps(machine),
             Self::Alias => alias::steps(machine),
             Self::Proxy => vec![proxy::step(machine)],
             Self::Agent(agent) => agents::steps(agent, machine),
@@ -126,9 +133,7 @@ impl Step {
 struct LocalMachine {
     paths: Paths,
     shell: UserShell,
-    /// The absolute paths of hermes-ssh and hermes-anchor.
-    wrapper: String,
-    anchor: String,
+    programs: Programs,
 }
 
 impl LocalMachine {
@@ -137,37 +142,8 @@ impl LocalMachine {
         Ok(Self {
             paths: paths.clone(),
             shell: UserShell::find(&paths.home),
-            wrapper: find_program("hermes-ssh", paths)?,
-            anchor: find_program("hermes-anchor", paths)?,
+            programs: Programs::find(paths)?,
         })
-    }
-}
-
-/// The absolute path by which start-up files and agents are to call one of our programs.
-fn find_program(name: &str, paths: &Paths) -> Result<String> {
-    let own = std::env::current_exe().context("could not find this program's file")?;
-    let beside = own.with_file_name(name);
-    let real = beside.canonicalize().ok();
-    // A package manager's link outlasts the version that it leads to.
-    let search_path = sys::env_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&search_path)
-        .map(|folder| folder.join(name))
-        .filter(|path| path.is_absolute() && path.exists() && !agents::is_our_link(path, paths))
-        .find(|path| real.is_none() || path.canonicalize().ok() == real);
-    let path = match on_path {
-        Some(path) => path,
-        None if real.is_some() => beside,
-        None => bail!(
-            "could not find {name} beside {} or on the PATH; install both programs",
-            own.display()
-        ),
-    };
-    log::debug!("setup: {name} is {}", path.display());
-    match path.to_str() {
-        Some(text) if !text.contains(|c: char| c.is_control() || "\\!".contains(c)) => {
-            Ok(text.to_owned())
-        }
-        _ => bail!("could not use the path {path:?}; move the programs to a plainer one"),
     }
 }
 

@@ -47,6 +47,10 @@ impl SetupPlan {
 
     pub fn to_set_up(parts: &[Part], paths: &Paths) -> Result<Self> {
         let (mut plan, machine) = (Self::new(paths, false)?, LocalMachine::find(paths)?);
+        // An unknown shell gets no alias, and so needs no links.
+        if parts != [Part::Alias] || machine.shell.kind().is_some() {
+            plan.set_up(Part::Programs, &machine);
+        }
         for part in parts {
             plan.set_up(*part, &machine);
         }
@@ -58,7 +62,8 @@ impl SetupPlan {
         if steps.is_empty() {
             let note = format!(
                 "The shell {:?} is not known here. Make `ssh` an alias for {} in it.",
-                machine.shell.name, machine.wrapper
+                machine.shell.name,
+                machine.programs.installed_wrapper().display()
             );
             self.notes.push((part.name(), note));
         }
@@ -81,6 +86,7 @@ impl SetupPlan {
             return;
         }
         let note = match part {
+            Part::Programs => return,
             Part::Proxy => return self.warnings.push(proxy::WARNING),
             Part::Alias => "Open a new shell to get the alias.".into(),
             Part::Agent(Agent::Codex) => {
@@ -99,9 +105,14 @@ impl SetupPlan {
     pub fn to_undo(parts: &[Part], paths: &Paths) -> Result<Self> {
         let mut plan = Self::new(paths, true)?;
         // The shell and the profile may be others by now, so the journal leads.
-        let mut entries = plan.journal.entries.clone();
-        entries.retain(|entry| parts.iter().any(|part| part.name() == entry.part));
-        entries.retain(|entry| !is_in_another_profile(entry, paths));
+        let (mut entries, kept): (Vec<_>, Vec<_>) =
+            plan.journal.entries.iter().cloned().partition(|entry| {
+                parts.iter().any(|part| part.name() == entry.part)
+                    && !is_in_another_profile(entry, paths)
+            });
+        if kept.iter().all(|entry| entry.part == Part::Programs.name()) {
+            entries.splice(0..0, kept);
+        }
         // The latest first, as two may share a file. An original plugin returns once ours has gone.
         entries.reverse();
         entries.sort_by_key(JournalEntry::is_move);

@@ -25,16 +25,26 @@ pub fn is_present(paths: &Paths) -> bool {
 /// The block goes at the top, as the first value wins. It applies only if ssh can run
 /// hermes-ssh through `$SHELL`, as it must for a ProxyCommand, and hermes-ssh agrees.
 pub fn step(machine: &LocalMachine) -> Step {
-    let path = machine.wrapper.replace('%', "%%");
-    let program = quote(&path);
+    let wrapper = &machine.programs.wrapper;
+    let mut check = check_command(wrapper);
+    // It is reached only if the link is broken.
+    if let Some(launcher) = machine.programs.wrapper_launcher() {
+        check = format!("{check}; {}", check_command(&launcher));
+    }
+    // That `originalhost` matches every host in OpenSSH, and none in Paramiko.
+    let body = format!(
+        "Match originalhost \"*,![!/]*\" exec \"{check}\"\n    \
+         ProxyCommand {} --proxy %h %p\n\
+         Match all\n",
+        quote(&wrapper.replace('%', "%%"))
+    );
+    Step::edit(file(&machine.paths), Edit::top_block(BLOCK, body))
+}
+
+fn check_command(program: &str) -> String {
+    let path = program.replace('%', "%%");
     // Releases of ssh differ in how to escape a quote within `exec`, so a wildcard stands in.
     let pieces: Vec<_> = path.split(['\'', '"']).map(quote).collect();
     let pattern = pieces.join("?");
-    // That `originalhost` matches every host in OpenSSH, and none in Paramiko.
-    let body = format!(
-        "Match originalhost \"*,![!/]*\" exec \"test -x {pattern} && exec {pattern} --proxy-check '%h'\"\n    \
-         ProxyCommand {program} --proxy %h %p\n\
-         Match all\n"
-    );
-    Step::edit(file(&machine.paths), Edit::top_block(BLOCK, body))
+    format!("test -x {pattern} && exec {pattern} --proxy-check '%h'")
 }

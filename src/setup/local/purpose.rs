@@ -6,6 +6,12 @@ use crate::config::Agent;
 
 /// Such as "the hooks for Codex".
 pub fn of(entry: &JournalEntry) -> String {
+    if entry.part == Part::Programs.name() {
+        return match entry.want {
+            Want::LinkTo(_) => "the path that other files name".into(),
+            _ => "finds the program after a move".into(),
+        };
+    }
     if entry.part == Part::Alias.name() {
         return match entry.want {
             Want::LinkTo(_) => "for an `ssh` alias or function of your own".into(),

@@ -13,7 +13,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nix::unistd::geteuid;
+use nix::unistd::{AccessFlags, access, geteuid};
 
 use super::debug::OrLog;
 pub use owner::give_to_user;
@@ -55,6 +55,12 @@ pub fn create_new(path: &Path) -> io::Result<File> {
 pub fn create_link(target: &Path, path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)?;
     give_to_user(path)
+}
+
+/// Points a link elsewhere in one step, as another process may be following it.
+pub fn replace_link(target: &Path, path: &Path) -> io::Result<()> {
+    let link = tempfile::Builder::new().make_in(folder_of(path), |new| create_link(target, new))?;
+    Ok(link.persist(path)?)
 }
 
 /// Opens a file to read and write, without emptying it. A new one is private.
@@ -153,14 +159,20 @@ fn check_private(path: PathBuf) -> io::Result<PathBuf> {
 
 /// Where the symbolic link at `path` leads, even if nothing is there yet.
 pub fn follow_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        let Ok(target) = fs::read_link(&path) else {
-            break;
-        };
-        path = folder_of(&path).join(target);
-    }
-    path
+    link_chain(path).pop().unwrap_or_default()
+}
+
+/// `path`, then where it leads if it is a symbolic link, and so on.
+pub fn link_chain(path: &Path) -> Vec<PathBuf> {
+    let chain = std::iter::successors(Some(path.to_owned()), |link| {
+        Some(folder_of(link).join(fs::read_link(link).ok()?))
+    });
+    chain.take(MOST_LINKS + 1).collect()
+}
+
+/// Whether `path` is a file that this user may run.
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
 
 /// The folder that holds `path`.

@@ -10,7 +10,7 @@ fn shows_the_changes_and_asks_first() {
     assert_has!(
         lab.ok("hermes-anchor setup --dry-run --diff --yes"),
         "Create ~/.bashrc (the ssh alias)\n",
-        "+     alias ssh=/run/lab/bin/hermes-ssh\n"
+        "+     alias ssh=/run/lab/home/.local/share/hermes-ssh/launchers/hermes-ssh\n"
     );
     assert_has!(
         lab.fails("echo y | hermes-anchor setup"),
@@ -53,7 +53,7 @@ fn the_alias_works_in_each_shell_and_from_any_folder() {
     lab.ok("mkdir \"/run/lab/Bob's bin\"; cp /run/lab/bin/hermes-* \"/run/lab/Bob's bin\"");
     for shell in ["bash", "zsh", "fish", "ksh", "tcsh"] {
         let setup = format!("SHELL=/bin/{shell} \"/run/lab/Bob's bin/hermes-anchor\" setup --yes");
-        let version = format!("echo 'ssh --version' | {shell} -i 2>&1; true");
+        let version = format!("echo 'ssh --version' | PATH=/usr/bin {shell} -i 2>&1; true");
         lab.ok(&setup);
         assert_has!(lab.ok(&version), "hermes-ssh 0.");
         lab.ok("cd /run/lab/Bob*; mv hermes-ssh gone");
@@ -104,7 +104,7 @@ fn the_proxy_block_leaves_each_hosts_bastion_to_be_found() {
     lab.ok("hermes-anchor setup --proxy --yes");
     assert_has!(
         lab.ok("ssh -G inner"),
-        "proxycommand /run/lab/bin/hermes-ssh --proxy %h %p\n",
+        "proxycommand /run/lab/home/.local/share/hermes-ssh/bin/hermes-ssh --proxy %h %p\n",
         "user me\n"
     );
     let claimed = lab.ok("HERMES_SSH_CLAIMED=1 ssh -G inner");

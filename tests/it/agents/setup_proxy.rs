@@ -38,7 +38,7 @@ fn it_works_from_any_folder_and_ssh_outlives_it() {
             assert_has!(lab.ok(&format!("{ssh} -G web1")), "--proxy %h %p");
         }
         lab.sh_with("rm -r \"$1\"", &[folder]);
-        assert_plain(&lab, "ssh web1");
+        assert_plain(&lab, "PATH=/usr/bin ssh web1");
     }
 }
 

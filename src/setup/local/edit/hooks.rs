@@ -67,7 +67,12 @@ fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
 }
 
 fn is_our_command(command: &str, agent: &str) -> bool {
-    match &shlex::split(command).unwrap_or_default()[..] {
+    let words = shlex::split(command).unwrap_or_default();
+    let call = match &words[..] {
+        [test, _, _, and, call @ ..] if test == "test" && and == "&&" => call,
+        call => call,
+    };
+    match call {
         [program, verb, name, ..] => {
             program.ends_with("hermes-anchor") && verb == "hook" && name == agent
         }

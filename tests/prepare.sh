@@ -46,13 +46,18 @@ python_tool() {
 
 python_tool hermes hermes-agent==0.19.0
 
-agents="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3"
-if [ "$(cat "$HERMES_TEST_TOOLS/agents/installed" 2>/dev/null)" != "$agents" ]; then
-    mkdir -p "$HERMES_TEST_TOOLS/agents"
-    # shellcheck disable=SC2086
-    npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$HERMES_TEST_TOOLS/agents" $agents
-    echo "$agents" >"$HERMES_TEST_TOOLS/agents/installed"
-fi
+# Installs npm packages in a folder of their own, named $1.
+npm_tool() {
+    tool=$HERMES_TEST_TOOLS/$1
+    shift
+    [ "$(cat "$tool/installed" 2>/dev/null)" = "$*" ] && return
+    mkdir -p "$tool"
+    npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$tool" "$@"
+    echo "$*" >"$tool/installed"
+}
+
+npm_tool agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+npm_tool more-agents @google/gemini-cli@0.72.0 @github/copilot@1.0.102 opencode-ai@1.19.5
 
 if [ ! -x "$HERMES_TEST_TOOLS/openssh/bin/ssh" ]; then
     if command -v micromamba >/dev/null; then

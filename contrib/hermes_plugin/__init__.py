@@ -294,6 +294,8 @@ def with_session(run: Callable[..., Any], local: type) -> Callable[..., Any]:
             return run(self, command, *args, **kwargs)
         links = shlex.quote(str(BIN))
         exports = (
+            # An agent that has started Hermes must not get its commands.
+            "unset HERMES_SSH_SESSION CODEX_THREAD_ID; "
             f"export HERMES_SESSION_ID={shlex.quote(call.session)}; "
             f'case "$PATH" in {links}:*) ;; *) export PATH={links}:"$PATH" ;; esac; '
         )

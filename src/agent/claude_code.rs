@@ -1,19 +1,47 @@
 //! Claude Code's events.
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Answer;
+use super::adapter::{self, Adapter, Hooks, Obstacle, ScriptReader, SettingsHooks};
 use super::hook_json::{self, HookInput};
+use super::{Answer, HookCall, settings};
+use crate::app::Outcome;
 use crate::app::hooks::{AgentSession, CallReport, Control, Event, Response};
-use crate::app::{LocalState, Outcome};
 use crate::config::{Agent, Paths};
+use crate::context::SessionId;
 use crate::sys::debug::OrLog;
 use crate::sys::{self, files};
+
+pub static ADAPTER: Adapter = Adapter {
+    answer,
+    hooks: Hooks::InSettings(SettingsHooks {
+        file: "settings.json",
+        allows_comments: false,
+        events: &[
+            ("SessionStart", None),
+            ("SubagentStart", None),
+            ("UserPromptSubmit", None),
+            ("PostToolUse", None),
+            ("SessionEnd", None),
+            ("PreToolUse", Some("Bash|Write|Edit|MultiEdit|NotebookEdit")),
+            ("PostToolUseFailure", None),
+            ("PostToolBatch", None),
+        ],
+        timeout: adapter::TIMEOUT_SECONDS,
+    }),
+    arguments: "",
+    script: Some((script, ScriptReader::Hook)),
+    probe: hook_json::probe,
+    asking,
+    obstacle,
+    advice,
+};
 
 /// What marks a command's "success" as something else.
 #[derive(Default, Deserialize)]
@@ -33,9 +61,9 @@ struct ShellOutput {
     stderr: String,
 }
 
-pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message = HookInput::parse(input)?;
-    let Some(mut session) = message.session(Agent::ClaudeCode, &state) else {
+fn answer(call: HookCall, input: &[u8]) -> Result<Answer> {
+    let message: HookInput = super::parse(input)?;
+    let Some(mut session) = call.session(&message.session_id) else {
         return Ok(Answer::default());
     };
     session.subagent = message.subagent();
@@ -43,13 +71,10 @@ pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
         return Ok(Answer::default());
     };
     // Before the store is opened: ssh can carry the session's id without it.
-    if message.hook_event_name == "SessionStart"
-        && state.hooks_are_enabled()
-        && let Some(paths) = state.paths()
-    {
-        pass_environment_on(paths).or_log("put our ssh on the PATH");
+    if message.hook_event_name == "SessionStart" && call.state.hooks_are_enabled() {
+        pass_environment_on(&call, &session.current.id).or_log("put our ssh on the PATH");
     }
-    Ok(message.answer(super::reply_to(state, session, event)))
+    Ok(message.answer(call.reply(session, event)))
 }
 
 fn event(message: &HookInput, session: &AgentSession, input: &[u8]) -> Option<Event> {
@@ -119,11 +144,62 @@ fn ending(message: &HookInput, input: &[u8]) -> (Outcome, Option<String>) {
     )
 }
 
+fn script(paths: &Paths) -> String {
+    adapter::shell_lines(Agent::ClaudeCode, &Agent::ClaudeCode.link_folder(paths))
+}
+
 /// Claude Code runs this file's lines before each command.
-fn pass_environment_on(paths: &Paths) -> std::io::Result<()> {
-    let Some(file) = sys::env_os("CLAUDE_ENV_FILE") else {
+fn pass_environment_on(call: &HookCall, session: &SessionId) -> Result<()> {
+    let (Some(file), Some(paths)) = (sys::env_os("CLAUDE_ENV_FILE"), call.state.paths()) else {
         return Ok(());
     };
-    let script = std::fs::read(Agent::ClaudeCode.support_folder(paths).join("env.sh"))?;
-    files::open_to_append(file.as_ref())?.write_all(&[b"\n", &script[..]].concat())
+    let script = if call.options.is_plugin {
+        plugin_script()?
+    } else {
+        fs::read_to_string(Agent::ClaudeCode.shell_script(paths))?
+    };
+    // The script of an outer Codex runs first, and unsets the variable.
+    let name = Agent::ClaudeCode.session_variable();
+    let lines = format!("\n{script}export {name}=\"${{{name}:-{session}}}\"\n");
+    Ok(files::open_to_append(file.as_ref())?.write_all(lines.as_bytes())?)
+}
+
+/// Links `ssh` to the wrapper in the plugin's own data folder, which goes when the plugin does.
+fn plugin_script() -> Result<String> {
+    let data = sys::env_os("CLAUDE_PLUGIN_DATA").context("the plugin has no data folder")?;
+    let links = Path::new(&data).join("bin");
+    let wrapper = std::env::current_exe()?.canonicalize()?;
+    let (wrapper, link) = (wrapper.with_file_name("hermes-ssh"), links.join("ssh"));
+    if fs::read_link(&link).ok().as_ref() != Some(&wrapper) {
+        files::create_private_dir(&links)?;
+        // Another session may be using the link.
+        let draft = links.join(sys::random_hex(8));
+        files::create_link(&wrapper, &draft)?;
+        fs::rename(draft, link)?;
+    }
+    Ok(adapter::shell_lines(Agent::ClaudeCode, &links))
+}
+
+fn asking(_home: &Path) -> &'static str {
+    "asking works, also when permissions are bypassed. With -p, what needs a person is refused"
+}
+
+fn obstacle(home: &Path) -> Option<Obstacle> {
+    if settings::json(&home.join("settings.json"))["disableAllHooks"] != true {
+        return None;
+    }
+    Some(Obstacle::TurnedOff(
+        "remove \"disableAllHooks\" from its settings.json",
+    ))
+}
+
+fn advice(home: &Path) -> Option<&'static str> {
+    let sandbox = &settings::json(&home.join("settings.json"))["sandbox"];
+    if sandbox["enabled"] != true || sandbox["excludedCommands"].to_string().contains("ssh") {
+        return None;
+    }
+    Some(
+        "in its sandbox hermes-anchor works, but no ssh can reach a host or read your keys; \
+         to allow that, add \"ssh *\" to sandbox.excludedCommands in its settings.json",
+    )
 }

@@ -1,27 +1,49 @@
 //! Codex's events. They tell little of a call, so its transcript is read for the rest.
 
 use std::cell::OnceCell;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Answer;
+use super::adapter::{self, Adapter, Hooks, Obstacle, ScriptReader, SettingsHooks};
 use super::hook_json::{self, HookInput};
+use super::{Answer, HookCall, settings, transcript};
+use crate::app::Outcome;
 use crate::app::hooks::{CallHistory, CallReport, Control, Event, Response};
-use crate::app::{LocalState, Outcome};
-use crate::config::Agent;
-use crate::sys::debug::OrLog;
+use crate::config::{Agent, Paths};
 
-/// How much of the end of the transcript is read.
-const TRANSCRIPT_TAIL: u64 = 256 << 10;
+pub static ADAPTER: Adapter = Adapter {
+    answer,
+    hooks: Hooks::InSettings(SettingsHooks {
+        file: "hooks.json",
+        allows_comments: false,
+        events: &[
+            ("SessionStart", None),
+            ("SubagentStart", None),
+            ("UserPromptSubmit", None),
+            ("PostToolUse", None),
+            ("SessionEnd", None),
+            ("PreToolUse", Some("Bash|apply_patch")),
+            ("Stop", None),
+        ],
+        timeout: adapter::TIMEOUT_SECONDS,
+    }),
+    arguments: "",
+    script: Some((script, ScriptReader::CodexConfig)),
+    probe: hook_json::probe,
+    asking: adapter::cannot_ask,
+    obstacle,
+    advice,
+};
 
-pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message = HookInput::parse(input)?;
-    let Some(mut session) = message.session(Agent::Codex, &state) else {
+fn answer(call: HookCall, input: &[u8]) -> Result<Answer> {
+    let message: HookInput = super::parse(input)?;
+    let Some(mut session) = call.session(&message.session_id) else {
         return Ok(Answer::default());
     };
+    // A plugin cannot set the variables of Codex's commands.
+    session.lacks_wrapper = call.options.is_plugin;
     // A subagent's commands see an id of their own.
     if let Some(child) = message.subagent() {
         session.parent = Some(std::mem::replace(&mut session.current.id, child));
@@ -34,7 +56,7 @@ pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
         return Ok(Answer::default());
     };
     session.call_history = Some(Box::new(transcript));
-    Ok(message.answer(super::reply_to(state, session, event)))
+    Ok(message.answer(call.reply(session, event)))
 }
 
 fn event(message: &HookInput, transcript: &Transcript, input: &[u8]) -> Option<Event> {
@@ -48,10 +70,7 @@ fn event(message: &HookInput, transcript: &Transcript, input: &[u8]) -> Option<E
         "PreToolUse" => Some(Event::Before(call)),
         "PostToolUse" if message.is_shell() => {
             let outcome = transcript.exit_of(id).unwrap_or(Outcome::Detached);
-            let report = CallReport {
-                duration_ms: None,
-                output: hook_json::tool_response(input),
-            };
+            let report = CallReport::of_output(hook_json::tool_response(input));
             Some(Event::After(call, outcome, report))
         }
         "PostToolUse" => Some(Event::After(
@@ -72,9 +91,8 @@ impl Transcript {
     /// The entries that mention a call, the latest first.
     fn entries_about(&self, id: &str) -> impl Iterator<Item = Value> {
         let tail = self.tail.get_or_init(|| {
-            let path = self.path.as_deref();
-            let tail = path.and_then(|path| read_tail(path).or_log("read Codex's transcript"));
-            tail.unwrap_or_default()
+            let path = self.path.as_deref().map(Path::new);
+            path.map(transcript::tail).unwrap_or_default()
         });
         let quoted = format!("\"{id}\"");
         let lines = tail
@@ -121,11 +139,40 @@ impl CallHistory for Transcript {
     }
 }
 
-fn read_tail(path: &str) -> io::Result<String> {
-    let mut file = File::open(path)?;
-    let start = file.metadata()?.len().saturating_sub(TRANSCRIPT_TAIL);
-    file.seek(SeekFrom::Start(start))?;
-    let mut tail = Vec::new();
-    file.take(TRANSCRIPT_TAIL).read_to_end(&mut tail)?;
-    Ok(String::from_utf8_lossy(&tail).into_owned())
+/// A Gemini CLI that Codex starts keeps this script as its `BASH_ENV`, and so needs its own read.
+fn script(paths: &Paths) -> String {
+    let lines = adapter::shell_lines(Agent::Codex, &Agent::Codex.link_folder(paths));
+    let gemini = adapter::quote(&Agent::Gemini.shell_script(paths));
+    format!(
+        "if [ -n \"${{CODEX_THREAD_ID-}}\" ]; then\n{lines}fi\n\
+         if [ -r {gemini} ]; then . {gemini}; fi\n"
+    )
+}
+
+fn obstacle(home: &Path) -> Option<Obstacle> {
+    let config = home.join("config.toml");
+    if settings::toml(&config, &["features", "hooks"]).and_then(|on| on.as_bool()) == Some(false) {
+        return Some(Obstacle::TurnedOff(
+            "remove `hooks = false` from [features] in its config.toml",
+        ));
+    }
+    if settings::toml(&config, &["hooks", "state"]).is_none() {
+        return Some(Obstacle::Untrusted);
+    }
+    None
+}
+
+fn advice(home: &Path) -> Option<&'static str> {
+    let config = home.join("config.toml");
+    let mode = settings::toml(&config, &["sandbox_mode"]);
+    let network = settings::toml(&config, &["sandbox_workspace_write", "network_access"]);
+    if mode.is_some_and(|mode| mode.as_str() == Some("danger-full-access"))
+        || network.and_then(|on| on.as_bool()) == Some(true)
+    {
+        return None;
+    }
+    Some(
+        "in its sandbox hermes-anchor works, but ssh needs your approval for each command, \
+         or network_access = true under [sandbox_workspace_write] in its config.toml",
+    )
 }

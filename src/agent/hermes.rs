@@ -1,18 +1,32 @@
 //! The JSON that the Hermes plugin sends and gets back.
 
-use anyhow::{Context, Result};
+use std::path::Path;
+
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Answer;
+use super::adapter::{Adapter, Hooks};
 use super::tool_input::{self, strings};
+use super::{Answer, HookCall, settings};
 use crate::app::hooks::{
     Action, AgentSession, Backend, CallReport, Compaction, Control, Event, Notice, Response,
     ToolCall, Verdict,
 };
-use crate::app::{Current, LocalState, Outcome, Source};
-use crate::config::Agent;
+use crate::app::{Current, Outcome, Source};
+use crate::config::{self, Agent};
 use crate::context::SessionId;
+
+pub static ADAPTER: Adapter = Adapter {
+    answer,
+    hooks: Hooks::HermesPlugin,
+    arguments: "",
+    script: None,
+    probe,
+    asking,
+    obstacle: |_| None,
+    advice: |_| None,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -62,13 +76,13 @@ struct ToolResult {
     output: Value,
 }
 
-pub fn answer(state: LocalState, input: &[u8]) -> Result<Answer> {
-    let message: PluginEvent = serde_json::from_slice(input).context("could not read the event")?;
+fn answer(call: HookCall, input: &[u8]) -> Result<Answer> {
+    let message: PluginEvent = super::parse(input)?;
     let (Some(session), Some(event)) = (message.session(), message.event()) else {
         return Ok(Answer::default());
     };
-    let is_enabled = state.hooks_are_enabled();
-    let reply = super::reply_to(state, session, event);
+    let is_enabled = call.state.hooks_are_enabled();
+    let reply = call.reply(session, event);
     let json = match reply.verdict {
         Verdict::Stop(reason) => Some(json!({"stop": reason})),
         Verdict::Ask(reason) => Some(json!({"ask": reason})),
@@ -220,4 +234,18 @@ impl Terminal {
             is_ssh,
         })
     }
+}
+
+fn probe(command: &str) -> Value {
+    json!({"event": "before", "session": "probe", "tool": "terminal", "args": {"command": command}})
+}
+
+fn asking(home: &Path) -> &'static str {
+    let config = config::parse_yaml(&settings::text(&home.join("config.yaml"))).unwrap_or_default();
+    let mode = &config["approvals"]["mode"];
+    // YAML reads a bare `off` as false.
+    if mode == "off" || mode == false {
+        return "approvals are off, so what needs a person is refused until `hermes-anchor allow`";
+    }
+    "asking works in a chat. With --yolo, -q, -z and cron, what needs a person is refused"
 }

@@ -1,17 +1,12 @@
 //! The JSON of Claude Code's hooks, which Codex's follow.
 
-use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Answer;
 use super::tool_input::{self, strings};
-use crate::app::hooks::{
-    Action, AgentSession, Control, Notice, Reply, Response, ToolCall, Verdict,
-};
-use crate::app::{Current, LocalState, Source};
-use crate::config::Agent;
+use crate::app::hooks::{Action, Control, Notice, Reply, Response, ToolCall, Verdict};
 use crate::context::SessionId;
 use crate::sys::debug::OrLog;
 
@@ -20,7 +15,7 @@ use crate::sys::debug::OrLog;
 #[serde(default)]
 pub struct HookInput {
     pub hook_event_name: String,
-    session_id: String,
+    pub session_id: String,
     /// Set within a subagent.
     agent_id: Option<String>,
     pub transcript_path: Option<String>,
@@ -46,29 +41,8 @@ pub fn tool_response<T: DeserializeOwned>(input: &[u8]) -> Option<T> {
 }
 
 impl HookInput {
-    pub fn parse(input: &[u8]) -> Result<Self> {
-        serde_json::from_slice(input).context("could not read the event")
-    }
-
     pub fn subagent(&self) -> Option<SessionId> {
         SessionId::non_empty(self.agent_id.as_deref()?)
-    }
-
-    /// The session that the event names, apart from any subagent.
-    pub fn session(&self, agent: Agent, state: &LocalState) -> Option<AgentSession> {
-        let id = SessionId::non_empty(&self.session_id)?;
-        let source = Source::Agent(agent.name());
-        let mut session = AgentSession::new(Current { id, source });
-        // One agent may have started the other.
-        if state
-            .caller()
-            .agent()
-            .is_some_and(|outer| outer != agent.name())
-        {
-            session.parent = state.caller().session.clone().map(|outer| outer.id);
-        }
-        session.guards_by_default = agent.guard_notice(state.paths()?).exists();
-        Some(session)
     }
 
     pub fn notice(&self) -> Option<Notice> {
@@ -116,10 +90,7 @@ impl HookInput {
             "Read" => Action::Read(self.input("file_path")),
             "Write" | "Edit" | "MultiEdit" => Action::Write(self.input("file_path")),
             "NotebookEdit" => Action::Write(self.input("notebook_path")),
-            "WebFetch" => Action::Pages {
-                urls: self.input("url"),
-                title: None,
-            },
+            "WebFetch" => Action::pages(self.input("url")),
             "TodoWrite" => tool_input::plan(&self.tool_input["todos"], "content"),
             "update_plan" => tool_input::plan(&self.tool_input["plan"], "step"),
             "TaskCreate" => Action::AddStep(self.input("subject").concat()),
@@ -145,6 +116,10 @@ impl HookInput {
             problem: reply.problem,
         }
     }
+}
+
+pub fn probe(command: &str) -> Value {
+    json!({"hook_event_name": "PreToolUse", "session_id": "probe", "tool_name": "Bash", "tool_input": {"command": command}})
 }
 
 fn decision(event: &str, decision: &str, reason: &str) -> Value {

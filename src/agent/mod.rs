@@ -1,18 +1,48 @@
-//! The agents' hooks. A file for each agent turns its JSON into an [`Event`], and a
-//! [`Reply`] back into its JSON. Nothing else knows one agent from another.
+//! The agents' hooks. A file for each agent turns its JSON into an [`Event`] and a [`Reply`]
+//! back into its JSON, and tells `setup` and `doctor` how it is wired in an [`Adapter`].
 
+mod adapter;
 mod claude_code;
 mod codex;
+mod copilot;
+mod gemini;
 mod hermes;
 mod hook_json;
+mod opencode;
+pub mod settings;
 mod tool_input;
+mod transcript;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::app::hooks::{self, AgentSession, Event, Reply};
-use crate::app::{self, Caller, LocalState, Plan, Request};
+use crate::app::{self, Caller, Current, LocalState, Plan, ProcessSessions, Request, Source};
 use crate::config::Agent;
+use crate::context::SessionId;
+pub use adapter::{Adapter, Hooks, Obstacle, ScriptReader, SettingsHooks};
+
+pub fn adapter(agent: Agent) -> &'static Adapter {
+    match agent {
+        Agent::Hermes => &hermes::ADAPTER,
+        Agent::ClaudeCode => &claude_code::ADAPTER,
+        Agent::Codex => &codex::ADAPTER,
+        Agent::Gemini => &gemini::ADAPTER,
+        Agent::Copilot => &copilot::ADAPTER,
+        Agent::OpenCode => &opencode::ADAPTER,
+    }
+}
+
+/// What the hook's command line says, besides the agent.
+pub struct HookOptions {
+    /// The event's name, where the JSON lacks it.
+    pub event: Option<String>,
+    /// The agent's process, as `HOST:PID`.
+    pub process: Option<String>,
+    /// The installable plugin calls, and not the hooks that `setup` writes.
+    pub is_plugin: bool,
+}
 
 /// What a call of the hook prints.
 #[derive(Default)]
@@ -23,35 +53,68 @@ pub struct Answer {
 }
 
 /// Acts on one call of the hook.
-pub fn answer(agent: Agent, caller: Caller, input: &[u8]) -> Result<Answer> {
+pub fn answer(agent: Agent, caller: Caller, options: HookOptions, input: &[u8]) -> Result<Answer> {
     let state = LocalState::without_session(caller);
-    match agent {
-        Agent::Hermes => hermes::answer(state, input),
-        Agent::ClaudeCode => claude_code::answer(state, input),
-        Agent::Codex => codex::answer(state, input),
+    if options.is_plugin
+        && let Some(paths) = state.paths()
+        && settings::has_our_hooks(agent, paths)
+    {
+        log::debug!("the plugin leaves this event to the hooks that setup wrote");
+        return Ok(Answer::default());
+    }
+    let call = HookCall {
+        agent,
+        state,
+        options,
+    };
+    (adapter(agent).answer)(call, input)
+}
+
+struct HookCall {
+    agent: Agent,
+    state: LocalState,
+    options: HookOptions,
+}
+
+impl HookCall {
+    /// The session that an event names. `None` if it names none, or there is no home.
+    fn session(&self, id: &str) -> Option<AgentSession> {
+        let id = SessionId::non_empty(id)?;
+        let source = Source::Agent(self.agent.name());
+        let mut session = AgentSession::new(Current { id, source });
+        session.parent = self.state.caller().outer_session(self.agent);
+        let notice = self.agent.guard_notice(self.state.paths()?);
+        session.guards_by_default = self.options.is_plugin || notice.exists();
+        Some(session)
+    }
+
+    fn process_sessions(&self) -> Option<ProcessSessions> {
+        let process = self.options.process.as_deref()?;
+        ProcessSessions::of(self.agent, self.state.paths()?, process)
+    }
+
+    fn reply(self, session: AgentSession, event: Event) -> Reply {
+        let mut state = self.state;
+        log::debug!("session {} of {}", session.current.id, self.agent.name());
+        // A `guard` that is written down applies even then.
+        if !state.hooks_are_enabled() && !matches!(event, Event::Before(_)) {
+            log::debug!("plugins.yaml turns the hooks off");
+            return Reply::default();
+        }
+        let settings_error = state.take_settings_error();
+        let mut reply = match event {
+            Event::Notice(notice) => hooks::notify(&state, &session, &notice),
+            Event::Before(call) => app::before(state, Request::Call(&session, &call)).reply,
+            Event::After(call, outcome, report) => app::after(
+                Plan::of_finished_call(state, session, call, report),
+                outcome,
+            ),
+        };
+        reply.problem = reply.problem.or(settings_error);
+        reply
     }
 }
 
-fn reply_to(mut state: LocalState, session: AgentSession, event: Event) -> Reply {
-    log::debug!(
-        "session {} of {}",
-        session.current.id,
-        session.current.source.name()
-    );
-    // A `guard` that is written down applies even then.
-    if !state.hooks_are_enabled() && !matches!(event, Event::Before(_)) {
-        log::debug!("plugins.yaml turns the hooks off");
-        return Reply::default();
-    }
-    let settings_error = state.take_settings_error();
-    let mut reply = match event {
-        Event::Notice(notice) => hooks::notify(&state, &session, &notice),
-        Event::Before(call) => app::before(state, Request::Call(&session, &call)).reply,
-        Event::After(call, outcome, report) => app::after(
-            Plan::of_finished_call(state, session, call, report),
-            outcome,
-        ),
-    };
-    reply.problem = reply.problem.or(settings_error);
-    reply
+fn parse<'a, T: Deserialize<'a>>(input: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(input).context("could not read the event")
 }

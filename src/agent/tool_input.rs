@@ -1,8 +1,11 @@
 //! Shapes of tool arguments that several agents share.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use crate::app::hooks::{Action, PlanStep};
+use crate::sys;
 
 const PATCH_HEADS: [&str; 5] = [
     "Update File",
@@ -19,6 +22,25 @@ pub fn strings(value: &Value) -> Vec<String> {
         .map_or(std::slice::from_ref(value), Vec::as_slice);
     let texts = items.iter().filter_map(Value::as_str);
     texts.map(str::to_owned).collect()
+}
+
+/// Stands in for an id that the agent does not give: the same before a call and after it.
+pub fn call_id(tool: &str, action: &Action) -> String {
+    let subject = match action {
+        Action::Shell(text) => text.clone(),
+        Action::Read(paths) | Action::Write(paths) => paths.join("\0"),
+        _ => String::new(),
+    };
+    sys::short_hash(format!("{tool}\0{subject}").as_bytes())
+}
+
+/// Where a command runs that may name a folder, relative to the agent's own.
+pub fn folder(agents: Option<&str>, named: &Value) -> Option<String> {
+    let Some(named) = named.as_str() else {
+        return agents.map(str::to_owned);
+    };
+    let folder = Path::new(agents.unwrap_or_default()).join(named);
+    Some(folder.to_string_lossy().into_owned())
 }
 
 /// The files that a patch in the `*** Begin Patch` format names.

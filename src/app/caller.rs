@@ -1,19 +1,26 @@
 //! Who is asking. A front end makes this once, and nothing below it looks for a session
 //! in the environment.
 
-use super::{Current, Source};
-use crate::config::Agent;
-use crate::context::{SessionId, wire};
+use super::{Current, ProcessSessions, Source};
+use crate::config::{Agent, OTHER_SESSION_VARIABLE, Paths};
+use crate::context::{Masked, SessionId, wire};
 use crate::ssh::resolve::CLAIMED_VARIABLE;
 use crate::sys::{self, ancestry, streams::Streams};
 
 /// A shell in one of these outlives the login whose variables it has.
 const MULTIPLEXERS: [&str; 3] = ["TMUX", "STY", "ZELLIJ"];
+/// An agent that we do not know may give its name here.
+const OTHER_NAME_VARIABLE: &str = "HERMES_SSH_AGENT";
+const LONGEST_NAME: usize = 40;
 
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// The session that the environment names, which needs no store.
     pub session: Option<Current>,
+    /// Every session that an agent's variable names, in order of rank.
+    pub agent_sessions: Vec<Current>,
+    /// It is a command of Gemini CLI that was not told its session, so no guess is safe.
+    pub has_unnamed_session: bool,
     /// It runs in a multiplexer that an agent started, and that any other may be using now.
     pub in_agents_multiplexer: bool,
     /// It runs in any multiplexer, whose windows do not get their starters' variables.
@@ -31,9 +38,13 @@ impl Caller {
     /// `variable` looks one of the caller's variables up.
     pub fn new(variable: fn(&str) -> Option<String>, streams: Streams) -> Self {
         let is_on = |name| variable(name).is_some_and(|value| sys::is_on(&value));
-        let (own, inherited) = agent_sessions(variable);
+        let (agent_sessions, inherited) = agent_sessions(variable);
+        let own = agent_sessions.first().cloned();
+        let session = own.or_else(|| arrived_session(variable));
         Self {
-            session: own.or_else(|| arrived_session(variable)),
+            has_unnamed_session: session.is_none() && is_under_gemini(variable),
+            session,
+            agent_sessions,
             in_agents_multiplexer: inherited,
             in_multiplexer: is_in_multiplexer(variable),
             streams,
@@ -50,14 +61,21 @@ impl Caller {
             _ => None,
         }
     }
+
+    /// For a hook of `agent`: the session of another agent, which has started it.
+    pub fn outer_session(&self, agent: Agent) -> Option<SessionId> {
+        let mut sessions = self.agent_sessions.iter();
+        let outer = sessions.find(|named| named.source != Source::Agent(agent.name()))?;
+        Some(outer.id.clone())
+    }
 }
 
-/// The session that an agent names, and whether one was passed over because it is only
+/// The sessions that agents name, and whether one was passed over because it is only
 /// the multiplexer's: a server keeps the variables of whoever started it, for all its windows.
-fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Option<Current>, bool) {
-    let mut has_inherited = false;
-    for agent in Agent::ALL {
-        let name = agent.session_variable();
+fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Vec<Current>, bool) {
+    let (mut sessions, mut has_inherited) = (Vec::new(), false);
+    for agent in std::iter::once(None).chain(Agent::ALL.map(Some)) {
+        let name = agent.map_or(OTHER_SESSION_VARIABLE, Agent::session_variable);
         let Some(value) = variable(name) else {
             continue;
         };
@@ -65,12 +83,40 @@ fn agent_sessions(variable: fn(&str) -> Option<String>) -> (Option<Current>, boo
         if servers.any(|pid| ancestry::initial_variable(pid, name).as_ref() == Some(&value)) {
             log::debug!("{name} is passed over: the multiplexer's server started with it");
             has_inherited = true;
-        } else if let Some(id) = SessionId::non_empty(&value) {
-            let source = Source::Agent(agent.name());
-            return (Some(Current { id, source }), has_inherited);
+        } else if let Some(mut id) = SessionId::non_empty(&value) {
+            if agent == Some(Agent::Copilot) {
+                id = session_of_copilots_subagent(&id, variable).unwrap_or(id);
+            }
+            let source = Source::Agent(agent.map_or_else(|| other_name(variable), Agent::name));
+            sessions.push(Current { id, source });
         }
     }
-    (None, has_inherited)
+    (sessions, has_inherited)
+}
+
+fn other_name(variable: fn(&str) -> Option<String>) -> &'static str {
+    let name = variable(OTHER_NAME_VARIABLE).unwrap_or_default();
+    // A process has one caller, so this leaks once.
+    Masked::non_empty(&name, LONGEST_NAME).map_or("agent", |name| &*name.to_string().leak())
+}
+
+/// Copilot gives a subagent's commands an id that is no session's, and that no hook is told.
+fn session_of_copilots_subagent(
+    id: &SessionId,
+    variable: fn(&str) -> Option<String>,
+) -> Option<SessionId> {
+    let (process, paths) = (variable(ProcessSessions::VARIABLE)?, Paths::find().ok()?);
+    let sessions = Agent::Copilot.home(&paths).join("session-state");
+    if sessions.join(&**id).exists() {
+        return None;
+    }
+    ProcessSessions::of(Agent::Copilot, &paths, &process)?.only_session()
+}
+
+/// Without `setup`, its commands count as a person's.
+fn is_under_gemini(variable: fn(&str) -> Option<String>) -> bool {
+    variable("GEMINI_CLI").is_some()
+        && Paths::find().is_ok_and(|paths| Agent::Gemini.shell_script(&paths).exists())
 }
 
 fn is_in_multiplexer(variable: fn(&str) -> Option<String>) -> bool {

@@ -15,6 +15,11 @@ impl Anchor {
             "could not tell the session, as an agent started this multiplexer and any other may \
              be using it; run this outside, or set HERMES_SESSION_ID to an id of your own"
         );
+        ensure!(
+            !self.caller.has_unnamed_session,
+            "could not tell which session of Gemini CLI this is; have its model run this, or \
+             start it from a new shell after `hermes-anchor setup`"
+        );
         let current = self.current()?;
         Ok(if current.source == Source::Guessed {
             Current::fresh()

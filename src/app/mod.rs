@@ -27,6 +27,7 @@ mod moves;
 mod outcome;
 mod places;
 mod plan;
+mod process_sessions;
 mod recent;
 mod record;
 mod recorder;
@@ -54,6 +55,7 @@ pub use machine::Machine;
 pub use memory::MemoryOutcome;
 pub use outcome::Outcome;
 pub use plan::{Plan, Request, after, before};
+pub use process_sessions::ProcessSessions;
 pub use session::{Current, Source};
 
 pub struct Anchor {

@@ -17,7 +17,7 @@ const MIRRORED: u32 = 20;
 /// How the session was chosen.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    /// An agent named it: `hermes`, `claude-code` or `codex`.
+    /// An agent named it: `hermes`, `codex` and so on.
     Agent(&'static str),
     /// This login arrived with it.
     Arrived(Box<Arrival>),
@@ -92,7 +92,7 @@ impl Anchor {
         if let Some(named) = &self.caller.session {
             return Ok(named.clone());
         }
-        if self.caller.in_agents_multiplexer {
+        if self.caller.in_agents_multiplexer || self.caller.has_unnamed_session {
             return Ok(Current::unknown());
         }
         let ours = self.store.latest_session()?;

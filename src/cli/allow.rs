@@ -68,8 +68,8 @@ fn end_of(typed: &str) -> Result<Timestamp> {
 
 fn check_for_a_person() -> Result<()> {
     const CURE: &str = "the user must run it in their own terminal";
-    for agent in Agent::ALL {
-        let variable = agent.session_variable();
+    // Gemini CLI marks its commands with the last, also when they get no session.
+    for variable in Agent::session_variables().chain(["GEMINI_CLI"]) {
         if sys::env_os(variable).is_some() {
             bail!("`allow` does not run under an agent, and {variable} is set; {CURE}");
         }

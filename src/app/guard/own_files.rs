@@ -3,13 +3,14 @@
 use crate::command::{AnchorCommand, Kind, Work};
 use crate::config::{Agent, Settings};
 
-/// Claude Code reads its hooks' switch from a project's settings too.
-const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 /// In a command whose effects are not known, such as a line of Python, these are sign enough.
-const TELLING_NAMES: [&str; 3] = [
+const TELLING_NAMES: [&str; 6] = [
     "hermes-ssh/config.toml",
     ".hermes/plugins.yaml",
     "context-anchor.db",
+    "plugin disable hermes-ssh",
+    "plugin remove hermes-ssh",
+    "plugin uninstall hermes-ssh",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +34,11 @@ impl OwnChange {
         }
         let home = settings.paths.home.to_string_lossy();
         let files = own_files(settings);
+        let project_files = Agent::ALL.map(Agent::project_files).concat();
         let mut touched = work.effects.iter().flat_map(|effect| &effect.paths);
         let touches_one = touched.any(|path| {
             files.iter().any(|file| path.covers(file, &home, folder))
-                || PROJECT_FILES.iter().any(|file| path.path.ends_with(file))
+                || project_files.iter().any(|file| path.path.ends_with(file))
         });
         let has_unknown_effect = work.effects.iter().any(|effect| effect.paths.is_empty());
         let names_one = TELLING_NAMES.iter().any(|name| command.contains(name));

@@ -17,6 +17,8 @@ pub struct AgentSession {
     pub compaction: Compaction,
     /// Its hooks come from a `setup` or a plugin that announced the guard's default.
     pub guards_by_default: bool,
+    /// Its hooks work, but its plain `ssh` does not reach the wrapper.
+    pub lacks_wrapper: bool,
     /// For an agent that does not report the end of every call.
     pub call_history: Option<Box<dyn CallHistory>>,
 }
@@ -31,6 +33,7 @@ impl AgentSession {
             has_reader: true,
             compaction: Compaction::Reported,
             guards_by_default: false,
+            lacks_wrapper: false,
             call_history: None,
         }
     }
@@ -47,7 +50,7 @@ pub struct Backend {
 /// How we learn that the model has lost what it was told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Compaction {
-    /// By [`Notice::Start`].
+    /// By [`Notice::Start`], or by a mark that a later event will bring.
     Reported,
     /// This mark of its history changes.
     Marked(String),
@@ -117,6 +120,12 @@ pub enum Action {
     Other,
 }
 
+impl Action {
+    pub fn pages(urls: Vec<String>) -> Self {
+        Self::Pages { urls, title: None }
+    }
+}
+
 pub struct PlanStep {
     pub text: String,
     pub is_done: bool,
@@ -147,6 +156,15 @@ pub struct CallReport {
     pub duration_ms: Option<i64>,
     /// The end of what it printed. It is read only for a host with `errors = true`.
     pub output: Option<String>,
+}
+
+impl CallReport {
+    pub fn of_output(output: Option<String>) -> Self {
+        Self {
+            duration_ms: None,
+            output,
+        }
+    }
 }
 
 #[derive(Debug, Default)]

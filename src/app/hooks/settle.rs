@@ -122,7 +122,8 @@ impl Hook<'_> {
         wrapped: &[Record],
         whole: Outcome,
     ) -> Vec<Option<Outcome>> {
-        let wrapper_is_in_use = self.session.guards_by_default || !wrapped.is_empty();
+        let is_set_up = self.session.guards_by_default && !self.session.lacks_wrapper;
+        let wrapper_is_in_use = is_set_up || !wrapped.is_empty();
         let mut calls = Vec::new();
         for (draft, found) in drafts.iter().zip(matches) {
             calls.push(Observed {

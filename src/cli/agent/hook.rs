@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::agent::{self, Answer};
+use crate::agent::{self, Answer, HookOptions};
 use crate::cli::{caller, describe, output};
 use crate::config::{Agent, HOOK_TIME_LIMIT};
 use crate::context::text;
@@ -21,8 +21,17 @@ const STACK: usize = 64 << 20;
 #[command(after_help = r#"Example:
   echo '{"hook_event_name":"SessionStart","session_id":"s1"}' | hermes-anchor hook claude-code"#)]
 pub struct Hook {
-    /// hermes, claude-code or codex
+    /// hermes, claude-code, codex, gemini, copilot or opencode
     agent: String,
+    /// The event's name, for an agent whose JSON does not have it
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+    /// The agent's process, so that its commands can find their session
+    #[arg(long, value_name = "HOST:PID")]
+    process: Option<String>,
+    /// The call comes from the plugin: do nothing if `setup` has written hooks too
+    #[arg(long)]
+    plugin: bool,
 }
 
 impl Hook {
@@ -51,7 +60,7 @@ impl Hook {
             })?
     }
 
-    fn answer(&self) -> Result<Answer> {
+    fn answer(self) -> Result<Answer> {
         let mut input = Vec::new();
         io::stdin()
             .take(LARGEST_EVENT + 1)
@@ -61,6 +70,16 @@ impl Hook {
             "could not read the event: it is larger than 64 MiB"
         );
         let json = crate::sys::files::decode_lossy(&input);
-        agent::answer(Agent::parse(&self.agent)?, caller(), json.as_bytes())
+        let options = HookOptions {
+            event: self.event,
+            process: self.process,
+            is_plugin: self.plugin,
+        };
+        agent::answer(
+            Agent::parse(&self.agent)?,
+            caller(),
+            options,
+            json.as_bytes(),
+        )
     }
 }

@@ -20,7 +20,7 @@ pub struct Setup {
     /// Also put the ProxyCommand in ~/.ssh/config, for programs that run ssh themselves
     #[arg(long)]
     proxy: bool,
-    /// Only this agent, and no alias: hermes, claude-code or codex. May be repeated
+    /// Only this agent, and no alias: hermes, claude-code, codex, gemini, copilot or opencode. May be repeated
     #[arg(long = "agent", value_name = "NAME", value_parser = Agent::parse, value_delimiter = ',')]
     agents: Vec<Agent>,
     /// Do not ask

@@ -3,19 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::shell::ShellKind;
-use super::{Edit, LocalMachine, Step, Want, edit, quote};
+use super::{Edit, LocalMachine, Step, Want, script_readers};
+use crate::agent::{self, Hooks};
 use crate::config::Agent;
 use crate::config::{PLUGIN_FOLDER, Paths};
-use crate::sys::debug::OrLog;
-use crate::sys::{self, files};
+use crate::sys;
 
 /// `setup` says this, and leaves it as the sign that it has.
 pub const GUARD_NOTICE: &str = "The guard is on: a risky command is held once, until the agent has read \
     the host's brief. To turn that off, set guard = \"off\" in a [[host]] rule.\n";
 const MANIFEST: &str = include_str!("../../../contrib/hermes_plugin/plugin.yaml");
 const CODE: &str = include_str!("../../../contrib/hermes_plugin/__init__.py");
-const SKILL: &str = include_str!("../../../contrib/hermes_plugin/SKILL.md");
+const SKILL: &str = include_str!("../../../contrib/plugin/skills/hermes-ssh/SKILL.md");
 
 pub fn is_found(agent: Agent, paths: &Paths) -> bool {
     // Our own store is in ~/.hermes, so that folder proves nothing.
@@ -51,97 +50,39 @@ pub fn hermes_homes(paths: &Paths) -> Vec<PathBuf> {
     homes
 }
 
+/// The hooks come first.
 pub fn steps(agent: Agent, machine: &LocalMachine) -> Vec<Step> {
-    let paths = &machine.paths;
-    let support = agent.support_folder(paths);
-    let env_file = support.join("env.sh");
-    let mut steps = match agent {
-        Agent::Hermes => {
+    let (paths, adapter) = (&machine.paths, agent::adapter(agent));
+    let home = agent.home(paths);
+    let arguments = format!("hook {}{}", agent.name(), adapter.arguments);
+    let command = machine.programs.hook_command(&arguments);
+    let mut steps = vec![match &adapter.hooks {
+        Hooks::InSettings(hooks) => {
+            let agent = agent.name().to_owned();
+            Step::edit(home.join(hooks.file), Edit::Hooks { agent, command })
+        }
+        Hooks::OwnFile(file, text) => Step::edit(home.join(file), Edit::own(text(&command, paths))),
+        Hooks::HermesPlugin => {
             let homes = hermes_homes(paths).into_iter();
             return homes.flat_map(|home| hermes(&home, machine)).collect();
         }
-        Agent::ClaudeCode => vec![
-            Step::edit(
-                env_file,
-                Edit::own(env_script(&support, "HERMES_SESSION_ID")),
-            ),
-            hooks(agent, "settings.json", machine),
-        ],
-        // Codex's hooks cannot set variables, and a rewritten command would slip past
-        // the user's rules. So the shell that Codex starts reads a script.
-        Agent::Codex => {
-            let script = env_script(&support, "HERMES_SESSION_ID CLAUDE_CODE_SESSION_ID");
-            let script = format!("if [ -n \"${{CODEX_THREAD_ID-}}\" ]; then\n{script}fi\n");
-            let reader = codex_reader(env_file.to_string_lossy().into_owned(), machine);
-            vec![
-                Step::edit(env_file, Edit::own(script)),
-                reader,
-                hooks(agent, "hooks.json", machine),
-            ]
-        }
-    };
+    }];
+    if let Some((script, reader)) = adapter.script {
+        steps.push(Step::edit(
+            agent.shell_script(paths),
+            Edit::own(script(paths)),
+        ));
+        steps.extend(script_readers::steps(reader, agent, machine));
+    }
     steps.push(Step::edit(
         agent.guard_notice(paths),
         Edit::own(GUARD_NOTICE),
     ));
-    steps.extend(links(&support, machine));
-    steps.push(skill(&agent.home(paths)));
+    steps.extend(links(&agent.support_folder(paths), machine));
+    if !agent::settings::has_plugin(agent, paths) {
+        steps.push(skill(&home));
+    }
     steps
-}
-
-fn hooks(agent: Agent, file: &str, machine: &LocalMachine) -> Step {
-    let path = agent.home(&machine.paths).join(file);
-    let command = machine
-        .programs
-        .hook_command(&format!("hook {}", agent.name()));
-    let agent = agent.name().to_owned();
-    Step::edit(path, Edit::Hooks { agent, command })
-}
-
-/// Puts our links on the PATH. `outer_sessions` are unset, as they would outrank this agent's.
-fn env_script(support: &Path, outer_sessions: &str) -> String {
-    let bin = quote(&support.join("bin").to_string_lossy());
-    format!(
-        "unset {outer_sessions}\ncase $PATH in {bin}:*) ;; *) export PATH={bin}:\"$PATH\" ;; esac\n"
-    )
-}
-
-/// Makes the shell of Codex's commands read `script`.
-fn codex_reader(script: String, machine: &LocalMachine) -> Step {
-    let config = Agent::Codex.home(&machine.paths).join("config.toml");
-    let body = format!("if [ -r {0} ]; then . {0}; fi\n", quote(&script));
-    if machine.shell.kind() == Some(ShellKind::Zsh) {
-        return Step::edit(machine.shell.zshenv(), Edit::block("codex", body));
-    }
-    match bash_env_file(&config, &machine.paths.home) {
-        Some(file) if file != Path::new(&script) => {
-            // Most .bashrc files return early in a shell that is not interactive.
-            let text = files::read_lossy(&file).or_log("read BASH_ENV").flatten();
-            let at_top = text.is_some_and(|text| text.contains("return"));
-            let name = "codex".into();
-            Step::edit(
-                file,
-                Edit::Block {
-                    name,
-                    body,
-                    at_top,
-                    moves: at_top,
-                },
-            )
-        }
-        _ => Step::edit(config, Edit::BashEnv { path: script }),
-    }
-}
-
-/// The file that `BASH_ENV` in Codex's config.toml names, if it is always the same one.
-fn bash_env_file(config: &Path, home: &Path) -> Option<PathBuf> {
-    let named = edit::bash_env(&files::read_text(config).or_log("read Codex's config")??)?;
-    for prefix in ["~/", "$HOME/", "${HOME}/"] {
-        if let Some(rest) = named.strip_prefix(prefix) {
-            return Some(home.join(rest));
-        }
-    }
-    Some(PathBuf::from(named)).filter(|file| file.is_absolute())
 }
 
 pub fn hermes(home: &Path, machine: &LocalMachine) -> Vec<Step> {

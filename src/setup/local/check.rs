@@ -3,14 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use toml_edit::{DocumentMut, Item};
-
 use super::edit::hook_commands;
-use super::{Edit, LocalMachine, Part, Step, Want, agents, alias, proxy, shown};
+use super::{Edit, LocalMachine, Step, Want, agents, alias, proxy, shown};
+use crate::agent::{self, Obstacle};
 use crate::config::Settings;
 use crate::config::{Agent, PLUGIN_FOLDER};
 use crate::setup::Finding;
-use crate::sys::files;
+use crate::sys::{self, files};
 
 pub fn check(settings: &Settings) -> Vec<Finding> {
     let machine = match LocalMachine::find(&settings.paths) {
@@ -34,6 +33,8 @@ pub fn check(settings: &Settings) -> Vec<Finding> {
                 let wiring = check_hermes(home, &machine);
                 findings.extend(with_guard(wiring, agent, &program, home, settings));
             }
+        } else if uses_only_the_plugin(agent, &machine) {
+            findings.extend(check_plugin(agent, &machine, settings));
         } else {
             let (program, home) = (
                 Path::new(&machine.programs.anchor),
@@ -194,46 +195,57 @@ fn check_hermes(home: &Path, machine: &LocalMachine) -> Finding {
 
 fn check_hooks(agent: Agent, machine: &LocalMachine) -> Finding {
     let command = format!("hermes-anchor setup --agent {}", agent.name());
-    let mut steps = Part::Agent(agent).steps(machine);
-    steps.sort_by_key(|step| !matches!(step.want, Want::Edited(Edit::Hooks { .. })));
-    let hooks = files::decode_lossy(&steps[0].content()).into_owned();
-    if !hooks.contains(&format!(" hook {}", agent.name())) {
+    if !agent::settings::has_our_hooks(agent, &machine.paths) {
         return Finding::note(format!("{} is not set up; run `{command}`", agent.title()));
     }
-    match switched_off(agent, &hooks, machine) {
-        Some(finding) if steps.iter().all(|step| step.fault(machine).is_none()) => finding,
-        _ => verdict(agent.title(), &steps, machine, &command),
+    let steps = agents::steps(agent, machine);
+    match verdict(agent.title(), &steps, machine, &command) {
+        Finding::Ok(text) if agent::settings::has_plugin(agent, &machine.paths) => {
+            let text = format!("{text}; its hermes-ssh plugin leaves the work to those hooks");
+            obstacle(agent, machine).unwrap_or(Finding::Ok(text))
+        }
+        Finding::Ok(text) => obstacle(agent, machine).unwrap_or(Finding::Ok(text)),
+        problem => problem,
     }
 }
 
 /// Whether the agent's own settings keep it from running the hooks.
-fn switched_off(agent: Agent, hooks: &str, machine: &LocalMachine) -> Option<Finding> {
-    if agent == Agent::ClaudeCode {
-        let settings: serde_json::Value = serde_json::from_str(hooks).ok()?;
-        if settings["disableAllHooks"] != true {
-            return None;
+fn obstacle(agent: Agent, machine: &LocalMachine) -> Option<Finding> {
+    let (title, home) = (agent.title(), agent.home(&machine.paths));
+    Some(match (agent::adapter(agent).obstacle)(&home)? {
+        Obstacle::TurnedOff(cure) => {
+            Finding::problem(format!("{title} has its hooks turned off"), cure)
         }
-        return Some(Finding::problem(
-            "Claude Code has its hooks turned off",
-            "remove \"disableAllHooks\" from its settings.json",
-        ));
-    }
-    let config = files::read_text(&agent.home(&machine.paths).join("config.toml"));
-    let config: DocumentMut = config.ok()?.unwrap_or_default().parse().ok()?;
-    if setting(&config, "features", "hooks").and_then(Item::as_bool) == Some(false) {
-        return Some(Finding::problem(
-            "Codex has its hooks turned off",
-            "remove `hooks = false` from [features] in its config.toml",
-        ));
-    }
-    if setting(&config, "hooks", "state").is_some() {
-        return None;
-    }
-    Some(Finding::note(
-        "Codex is set up, and skips the hooks until you trust them with /hooks",
-    ))
+        Obstacle::Untrusted => Finding::note(format!(
+            "{title} is set up, and skips the hooks until you trust them with /hooks"
+        )),
+    })
 }
 
-fn setting<'a>(config: &'a DocumentMut, table: &str, key: &str) -> Option<&'a Item> {
-    config.get(table)?.get(key)
+fn uses_only_the_plugin(agent: Agent, machine: &LocalMachine) -> bool {
+    agent::settings::has_plugin(agent, &machine.paths)
+        && !agent::settings::has_our_hooks(agent, &machine.paths)
+}
+
+/// The plugin calls the `hermes-anchor` that is on the PATH.
+fn check_plugin(agent: Agent, machine: &LocalMachine, settings: &Settings) -> Vec<Finding> {
+    let (title, home) = (agent.title(), agent.home(&machine.paths));
+    let command = format!("hermes-anchor setup --agent {}", agent.name());
+    let search_path = sys::env_os("PATH").unwrap_or_default();
+    let mut programs = std::env::split_paths(&search_path).map(|bin| bin.join("hermes-anchor"));
+    let Some(program) = programs.find(|program| program.is_file()) else {
+        return vec![Finding::problem(
+            format!("{title} has the hermes-ssh plugin, which finds no hermes-anchor on the PATH"),
+            format!("add its folder to the PATH, or run `{command}`"),
+        )];
+    };
+    let wiring = obstacle(agent, machine)
+        .unwrap_or_else(|| Finding::ok(format!("{title} is set up by the hermes-ssh plugin")));
+    let mut findings = with_guard(wiring, agent, &program, &home, settings);
+    if agent == Agent::Codex {
+        findings.push(Finding::note(format!(
+            "{title}: under the plugin alone, ssh carries no context to servers; `{command}` adds that"
+        )));
+    }
+    findings
 }

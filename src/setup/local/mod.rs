@@ -16,6 +16,7 @@ mod plan;
 mod programs;
 mod proxy;
 mod purpose;
+mod script_readers;
 mod shell;
 
 use std::fs::File;

@@ -73,7 +73,7 @@ impl Programs {
         if let Some(folder) = &self.launchers {
             command += &format!(" || {} {arguments}", quote(&format!("{folder}/{ANCHOR}")));
         }
-        // Status 2, as from another version's usage error, would block the prompt.
+        // Another version's usage error would block the prompt, and in Copilot any failure would.
         command + " || true"
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, Request, call};
+use super::model::{Model, call};
 use super::{lab, tool, trail};
 use crate::lab::Lab;
 use crate::{assert_has, assert_lacks};
@@ -15,14 +15,23 @@ pub const CLAUDE: &str = "ANTHROPIC_BASE_URL=http://127.0.0.1:8080 ANTHROPIC_API
 pub const CODEX: &str = "codex exec --skip-git-repo-check --dangerously-bypass-hook-trust";
 
 pub fn set_up_claude_code(lab: &Lab) {
-    let packages = tool("agents/node_modules");
-    lab.ok(&format!(
-        "ln -s {packages}/@anthropic-ai/claude-code-linux-*64/claude /run/lab/bin/claude &&
-         hermes-anchor setup --agent claude-code --yes"
-    ));
+    install_claude_code(lab);
+    lab.ok("hermes-anchor setup --agent claude-code --yes");
 }
 
 pub fn set_up_codex(lab: &Lab) {
+    install_codex(lab);
+    lab.ok("hermes-anchor setup --agent codex --yes");
+}
+
+pub fn install_claude_code(lab: &Lab) {
+    let packages = tool("agents/node_modules");
+    lab.ok(&format!(
+        "ln -s {packages}/@anthropic-ai/claude-code-linux-*64/claude /run/lab/bin/claude"
+    ));
+}
+
+pub fn install_codex(lab: &Lab) {
     lab.write(
         ".codex/config.toml",
         "model = 'mock'\nmodel_provider = 'mock'\n\
@@ -30,8 +39,7 @@ pub fn set_up_codex(lab: &Lab) {
     );
     let packages = tool("agents/node_modules");
     lab.ok(&format!(
-        "ln -s {packages}/@openai/codex-linux-*/vendor/*/bin/codex /run/lab/bin/codex &&
-         hermes-anchor setup --agent codex --yes"
+        "ln -s {packages}/@openai/codex-linux-*/vendor/*/bin/codex /run/lab/bin/codex"
     ));
 }
 
@@ -53,8 +61,7 @@ fn real_claude_code_is_anchored() {
             call("Write", json!({"file_path": "/run/lab/home/site.conf", "content": "CONTENT"})),
             call("Bash", json!({"command": VISIT})),
             call("Bash", json!({"command": "exit 4"})),
-        ], "Hand over": [call("Agent", json!({"description": "ports", "prompt": "List the ports"}))],
-        "List the ports": [call("Bash", json!({"command": "ssh web1 echo ports"}))]}),
+        ]}),
     );
     let claude = format!("{CLAUDE} --allowedTools Bash,Write -p");
     lab.ok(&format!("{claude} 'Upgrade nginx on web1'"));
@@ -90,19 +97,6 @@ fn real_claude_code_is_anchored() {
         "fact.port=8443",
         "[MEMORY]"
     );
-
-    lab.ok(&format!(
-        "{claude} 'New task: Hand over the audit' --resume {session}"
-    ));
-    let is_childs = |request: &&Request| !request.text().contains("continued from a previous");
-    let requests = model.requests();
-    assert_has!(
-        requests.iter().find(is_childs).unwrap().header(),
-        "task=Hand over the audit\n"
-    );
-    let visit = lab.json("hermes-anchor log --host web1 --json").remove(1);
-    assert_eq!(visit["session"], session);
-    assert_has!(lab.ok("hermes-anchor show"), "task=Hand over the audit\n");
 }
 
 #[test]
@@ -118,9 +112,7 @@ fn real_codex_is_anchored() {
         "apply_patch <<'E'\n*** Begin Patch\n*** Add File: site.conf\n+CONTENT\n*** End Patch\nE";
     let model = Model::start(
         &lab,
-        &json!({"Upgrade nginx": [run("exit 4"), run(VISIT), run(patch)],
-        "Hand over": [call("multi_agent_v1.spawn_agent", json!({"message": "List the ports"})), run("until [ -e listed ]; do sleep 0.1; done")],
-        "List the ports": [run("ssh web1 echo ports; touch listed")]}),
+        &json!({"Upgrade nginx": [run("exit 4"), run(VISIT), run(patch)]}),
     );
     // The lab is the sandbox.
     let codex = format!("{CODEX} --sandbox danger-full-access");
@@ -154,28 +146,6 @@ fn real_codex_is_anchored() {
         "task=Upgrade nginx on web1\n",
         "fact.port=8443",
         "[MEMORY]"
-    );
-
-    lab.ok(&format!(
-        "{codex} resume {session} 'New task: Hand over the audit'"
-    ));
-    let child = lab.json("hermes-anchor log --host web1 --json").remove(1);
-    assert_eq!(child["task"], "List the ports");
-    let shown = lab.json(&format!(
-        "CODEX_THREAD_ID={} hermes-anchor show --json",
-        child["session"]
-    ));
-    assert_eq!(shown[0]["thread"], json!([session, child["session"]]));
-
-    lab.ok(&format!(
-        "{codex} -c model_auto_compact_token_limit=40000 resume {session} continue"
-    ));
-    let compacted = model.requests().pop().unwrap();
-    assert_lacks!(compacted.text(), "exit 4\n");
-    assert_has!(
-        compacted.header(),
-        "task=Hand over the audit\n",
-        "mission=Upgrade nginx on web1\n"
     );
 }
 

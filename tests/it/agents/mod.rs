@@ -8,11 +8,15 @@ mod hermes_sessions;
 mod hook;
 mod long_session;
 mod model;
+mod more_agents;
+mod plugin;
+mod real;
 mod real_guard;
 mod recall;
 mod records;
 mod results;
 mod sandboxes;
+mod scenarios;
 mod setup;
 mod setup_agents;
 mod setup_files;
@@ -41,6 +45,10 @@ fn trail(lab: &Lab) -> Vec<String> {
         )
     };
     lab.log().iter().map(line).collect()
+}
+
+fn agents_page() -> String {
+    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/agents.md")).unwrap()
 }
 
 /// Every path in the home, with its mode, its target and a digest of its content.

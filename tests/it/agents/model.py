@@ -1,40 +1,60 @@
-"""A scripted model on loopback, for Hermes, Claude Code and Codex.
+"""A scripted model on loopback, which speaks the protocol of each agent.
 
 FOLDER/script.json maps a piece of a user's message to the model's steps in that
 turn. A step is a list of [tool, arguments]; after the last, the model says "Done."
-Each request that offers tools is added to FOLDER/requests.jsonl.
+Each request that offers tools is added to FOLDER/requests.jsonl, with its cue.
+
+A number among the steps is how many tokens the next step claims to have used, which makes
+the agent compact its history. The summary then keeps the cue, so that the turn goes on.
 """
 
 import itertools
 import json
+import re
 import sys
+import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
+HEADER = re.compile(r"\[(AGENT CONTEXT|HOST ).*?(</hook_context>|\Z)", re.DOTALL)
+# Claude Code and Copilot offer their tools even when they ask for a summary.
+SUMMARY = re.compile("create a detailed summary|write the summary now")
+LOCK = threading.Lock()
 taken = Counter()
+summary = ["Earlier work"]
 ids = itertools.count()
 
 
 def typed(message):
-    """What a user wrote, without the header that follows it."""
-    content = message.get("content") if message.get("role") == "user" else None
+    """What a user wrote, without the header that comes with it."""
+    content = message.get("content") or message.get("parts")
+    # OpenCode keeps a summary as the model's own message.
+    if message.get("role") != "user" and not str(content).startswith(summary[0]):
+        return ""
     parts = [{"text": content}] if isinstance(content, str) else content or []
-    return " ".join(p.get("text", "").split("[AGENT CONTEXT]")[0] for p in parts)
+    return " ".join(HEADER.sub("", part.get("text", "")) for part in parts)
 
 
-def next_calls(request):
+def history(request):
+    return request.get("messages") or request.get("contents") or request["input"]
+
+
+def next_step(request):
+    """The cue that is answered, the next calls, and the tokens to claim."""
     script = json.loads((FOLDER / "script.json").read_text())
-    for message in reversed(request.get("messages") or request["input"]):
+    for message in reversed(history(request)):
         for cue, steps in script.items():
             if cue in typed(message):
+                left, tokens = steps[taken[cue] :] + [[]], 1
+                if isinstance(left[0], int):
+                    tokens = left.pop(0)
+                    summary.append(cue)
+                    taken[cue] += 1
                 taken[cue] += 1
-                step = steps[taken[cue] - 1 : taken[cue]]
-                return [
-                    (f"call_{next(ids)}", *call) for calls in step for call in calls
-                ]
-    return []
+                return cue, [(f"call_{next(ids)}", *call) for call in left[0]], tokens
+    return "", [], 1
 
 
 def chat_message(calls, text):
@@ -51,14 +71,21 @@ def chat_message(calls, text):
     return {"role": "assistant", **said}, "tool_calls" if calls else "stop"
 
 
-def chat_events(calls, text):
+def chat_events(calls, text, tokens):
     message, reason = chat_message(calls, text)
     for choice in [{"delta": message}, {"delta": {}, "finish_reason": reason}]:
         yield {"id": "c", "model": "mock", "choices": [{"index": 0, **choice}]}
+    if tokens > 1:
+        usage = {
+            "prompt_tokens": tokens,
+            "completion_tokens": 0,
+            "total_tokens": tokens,
+        }
+        yield {"id": "c", "model": "mock", "choices": [], "usage": usage}
 
 
-def anthropic_events(calls, text):
-    usage = {"input_tokens": 1, "output_tokens": 1}
+def anthropic_events(calls, text, tokens):
+    usage = {"input_tokens": tokens, "output_tokens": 1}
     start = {"id": f"m{next(ids)}", "role": "assistant", "model": "mock", "content": []}
     yield {"type": "message_start", "message": {**start, "usage": usage}}
     blocks = [
@@ -77,7 +104,7 @@ def anthropic_events(calls, text):
     yield {"type": "message_stop"}
 
 
-def responses_events(calls, text):
+def responses_events(calls, text, tokens):
     yield {"type": "response.created", "response": {"id": "r"}}
     said = [{"type": "output_text", "text": text}]
     items = [
@@ -92,14 +119,27 @@ def responses_events(calls, text):
     ] or [{"type": "message", "role": "assistant", "content": said}]
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
-    usage = {"input_tokens": 50_000, "output_tokens": 0, "total_tokens": 50_000}
+    tokens = max(tokens, 50_000)
+    usage = {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}
     yield {"type": "response.completed", "response": {"id": "r", "usage": usage}}
+
+
+def gemini_events(calls, text, tokens):
+    parts = [
+        {"functionCall": {"id": id, "name": name, "args": args}}
+        for id, name, args in calls
+    ] or [{"text": text}]
+    said = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": tokens, "totalTokenCount": tokens}
+    yield {"candidates": [said], "usageMetadata": usage}
 
 
 APIS = {
     "/v1/chat/completions": chat_events,
     "/v1/messages": anthropic_events,
     "/v1/responses": responses_events,
+    "streamGenerateContent": gemini_events,
+    "generateContent": gemini_events,
 }
 
 
@@ -116,23 +156,28 @@ class Model(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        events = APIS.get(self.path.split("?")[0])
+        # Gemini's paths end in MODEL:METHOD.
+        api = self.path.split("?")[0].split(":")[-1]
+        events = APIS.get(api)
         if not events:
             return self.send_error(404)
-        # Titles and summaries are asked for without tools. This one loses the goal.
-        calls, text = [], "Earlier work"
-        if request.get("tools"):
-            with open(FOLDER / "requests.jsonl", "a") as log:
-                log.write(json.dumps(request) + "\n")
-            calls, text = next_calls(request), "Done."
-        if not request.get("stream"):
+        # Titles and summaries are asked for without tools. A summary loses the goal.
+        calls, tokens, text = [], 1, ": ".join(summary)
+        if request.get("tools") and not SUMMARY.search(typed(history(request)[-1])):
+            (cue, calls, tokens), text = next_step(request), "Done."
+            with LOCK, open(FOLDER / "requests.jsonl", "a") as log:
+                log.write(json.dumps({**request, "cue": cue}) + "\n")
+        if api == "generateContent":
+            [whole] = events(calls, text, tokens)
+            return self.answer("application/json", json.dumps(whole))
+        if not request.get("stream") and api != "streamGenerateContent":
             message, reason = chat_message(calls, text)
             choice = {"index": 0, "message": message, "finish_reason": reason}
             return self.answer("application/json", json.dumps({"choices": [choice]}))
         lines = [
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
-            for event in events(calls, text)
+            for event in events(calls, text, tokens)
         ]
         self.answer("text/event-stream", "".join(lines))
 

@@ -1,5 +1,6 @@
 //! The scripted model of model.py, and what it was sent.
 
+use std::collections::BTreeMap;
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -10,8 +11,8 @@ const FOLDER: &str = "/run/lab/model";
 
 pub struct Model<'a>(&'a Lab);
 
-/// One request to the model.
-pub struct Request(pub Vec<Value>);
+/// One request to the model: its messages, and the whole of it.
+pub struct Request(pub Vec<Value>, Value);
 
 impl<'a> Model<'a> {
     /// `script` maps a piece of a user's message to the steps of that turn.
@@ -30,15 +31,38 @@ impl<'a> Model<'a> {
         let requests = self.0.json(&format!(
             "cd {FOLDER}; cat requests.jsonl; rm requests.jsonl"
         ));
-        let messages = |request: &Value| {
-            let list = request.get("messages").unwrap_or(&request["input"]);
-            Request(list.as_array().unwrap().clone())
-        };
-        requests.iter().map(messages).collect()
+        requests.into_iter().map(Request::new).collect()
+    }
+
+    /// The same, by the piece of a user's message that each was answered for.
+    pub fn requests_by_cue(&self) -> BTreeMap<String, Vec<Request>> {
+        let mut by_cue = BTreeMap::<_, Vec<_>>::new();
+        for request in self.requests() {
+            let cue = request.1["cue"].as_str().unwrap().to_owned();
+            by_cue.entry(cue).or_default().push(request);
+        }
+        by_cue
+    }
+
+    /// Grows with each request.
+    pub fn progress() -> u64 {
+        std::fs::metadata(format!("{FOLDER}/requests.jsonl")).map_or(0, |file| file.len())
     }
 }
 
 impl Request {
+    fn new(whole: Value) -> Self {
+        let mut lists = ["messages", "contents", "input"].into_iter();
+        let messages = lists.find_map(|key| whole[key].as_array()).unwrap();
+        Self(messages.clone(), whole)
+    }
+
+    /// Some agents list a skill by its description, and some by its file.
+    pub fn offers_the_skill(&self) -> bool {
+        let whole = self.1.to_string();
+        whole.contains("Read before using ssh") || whole.contains("hermes-ssh/SKILL.md")
+    }
+
     /// All its text.
     pub fn text(&self) -> String {
         self.0.iter().map(text).collect()

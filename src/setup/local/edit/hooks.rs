@@ -1,34 +1,25 @@
-//! Our entries among the hooks of Claude Code's settings.json and Codex's hooks.json.
+//! Our entries among the hooks in an agent's settings.
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::json;
-use crate::config::{Agent, HOOK_TIME_LIMIT};
+use crate::agent::{self, Hooks, SettingsHooks};
+use crate::config::Agent;
 
-/// Each event that the agent has and we need, with the tools that it is for.
-fn events(agent: &str) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-    let common = [
-        ("SessionStart", None),
-        ("SubagentStart", None),
-        ("UserPromptSubmit", None),
-        ("PostToolUse", None),
-        ("SessionEnd", None),
-    ];
-    let own = if agent == Agent::ClaudeCode.name() {
-        vec![
-            ("PreToolUse", Some("Bash|Write|Edit|MultiEdit|NotebookEdit")),
-            ("PostToolUseFailure", None),
-            ("PostToolBatch", None),
-        ]
-    } else {
-        vec![("PreToolUse", Some("Bash|apply_patch")), ("Stop", None)]
-    };
-    common.into_iter().chain(own)
+fn wanted(agent: &str) -> Result<&'static SettingsHooks> {
+    match &agent::adapter(Agent::parse(agent)?).hooks {
+        Hooks::InSettings(hooks) => Ok(hooks),
+        _ => bail!("{agent} keeps no hooks in its settings"),
+    }
 }
 
-fn parse(text: &str) -> Result<Value> {
-    let text = if text.trim().is_empty() { "{}" } else { text };
+fn parse(text: &str, agent: &str) -> Result<Value> {
+    let mut text = text.to_owned();
+    if wanted(agent)?.allows_comments {
+        text = agent::settings::blank_comments(&text);
+    }
+    let text = if text.trim().is_empty() { "{}" } else { &text };
     serde_json::from_str(text)
         .map_err(|error| anyhow!("line {} is not valid JSON; fix it", error.line()))
 }
@@ -82,16 +73,21 @@ fn is_our_command(command: &str, agent: &str) -> bool {
 
 /// The commands of our hooks in a file.
 pub fn commands(text: &str, agent: &str) -> Result<Vec<String>> {
-    Ok(ours(&parse(text)?, agent)
+    Ok(ours(&parse(text, agent)?, agent)
         .into_iter()
         .map(|place| place.command)
         .collect())
 }
 
 pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
-    let present = ours(&parse(original)?, agent);
+    let SettingsHooks {
+        events, timeout, ..
+    } = wanted(agent)?;
+    let present = ours(&parse(original, agent)?, agent);
     if present.iter().all(|place| place.command == command)
-        && events(agent).all(|(event, _)| present.iter().any(|place| place.event == event))
+        && events
+            .iter()
+            .all(|(event, _)| present.iter().any(|place| place.event == *event))
     {
         return Ok(original.to_owned());
     }
@@ -99,13 +95,13 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
         "" => "{}\n".to_owned(),
         _ => remove(original, agent, original)?,
     };
-    for (event, matcher) in events(agent) {
-        let hook = json!({"type": "command", "command": command, "timeout": HOOK_TIME_LIMIT.as_secs() + 1});
+    for (event, matcher) in events.iter().copied() {
+        let hook = json!({"type": "command", "command": command, "timeout": timeout});
         let group = match matcher {
             Some(matcher) => json!({"matcher": matcher, "hooks": [hook]}),
             None => json!({"hooks": [hook]}),
         };
-        let settings = parse(&text)?;
+        let settings = parse(&text, agent)?;
         let hooks = settings.get("hooks");
         let (path, key, value) = match (hooks, hooks.and_then(|hooks| hooks.get(event))) {
             (None, _) if settings.is_object() => (vec![], Some("hooks"), json!({event: [group]})),
@@ -120,11 +116,11 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
 
 /// Also removes what that leaves empty, unless `original` had it.
 pub fn remove(text: &str, agent: &str, original: &str) -> Result<String> {
-    let original = parse(original).unwrap_or_default();
+    let original = parse(original, agent).unwrap_or_default();
     let mut text = text.to_owned();
-    for place in ours(&parse(&text)?, agent).iter().rev() {
+    for place in ours(&parse(&text, agent)?, agent).iter().rev() {
         let (group, hook) = (place.group.to_string(), place.hook.to_string());
-        let settings = parse(&text)?;
+        let settings = parse(&text, agent)?;
         let (events, groups) = (&settings["hooks"], &settings["hooks"][&place.event]);
         let (path, name) = if !has_one_item(&groups[place.group]["hooks"]) {
             (vec!["hooks", &place.event, &group, "hooks"], hook.as_str())

@@ -12,12 +12,16 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Serializer, Value};
 
+use crate::agent::settings::blank_comments;
+
 const UNKNOWN_LAYOUT: &str = "its JSON is laid out in an unknown way; reformat it";
 
 /// Adds `value` to the array at `path`, or under `key` to the object there.
 pub fn push(text: &str, path: &[&str], key: Option<&str>, value: &Value) -> Result<String> {
     let container = Container::at(text, path)?;
-    let unit = match text.lines().nth(1).map(indent) {
+    let blanked = blank_comments(text);
+    let mut lines = blanked.lines().filter(|line| !line.trim().is_empty());
+    let unit = match lines.nth(1).map(indent) {
         None | Some("") => "  ",
         Some(unit) => unit,
     };
@@ -33,24 +37,47 @@ pub fn push(text: &str, path: &[&str], key: Option<&str>, value: &Value) -> Resu
         String::from_utf8(pretty)?
     );
     let item = item.replace('\n', &format!("\n{outer}{unit}"));
+    // After any comment on the last item, so that it stays with that one.
+    let inside = container.inside;
+    let end = inside.start + text[inside.clone()].trim_end().len();
     let mut text = text.to_owned();
     match container.items.last() {
-        Some(last) => text.insert_str(last.range.end, &format!(",{item}")),
-        None => text.replace_range(container.inside, &format!("{item}\n{outer}")),
+        Some(last) => {
+            text.insert_str(end, &item);
+            text.insert(last.range.end, ',');
+        }
+        None => text.replace_range(end..inside.end, &format!("{item}\n{outer}")),
     }
     Ok(text)
 }
 
-/// Removes the key or index `name` from the object or array at `path`.
+/// Removes the key or index `name` from the object or array at `path`. Comments around it stay.
 pub fn remove(text: &str, path: &[&str], name: &str) -> Result<String> {
     let Container { inside, items } = Container::at(text, path)?;
     let index = items.iter().rposition(|item| item.name == name);
-    let range = match index.context(UNKNOWN_LAYOUT)? {
-        _ if items.len() == 1 => inside,
-        0 => items[0].range.start..items[1].range.start,
-        index => items[index - 1].range.end..items[index].range.end,
-    };
-    Ok([&text[..range.start], &text[range.end..]].concat())
+    let index = index.context(UNKNOWN_LAYOUT)?;
+    let (blanked, Range { start, end }) = (blank_comments(text), items[index].range.clone());
+    if index + 1 < items.len() {
+        let comma = comma_after(&blanked, end)?;
+        let comment = text[end..comma].trim_start();
+        return Ok([&text[..start], comment, text[comma + 1..].trim_start()].concat());
+    }
+    let (mut before, after) = (text[..start].trim_end().to_owned(), &text[end..]);
+    if before.len() == inside.start && text[end..inside.end].trim().is_empty() {
+        return Ok(before + &text[inside.end..]);
+    }
+    // A comment before it needs its line to end.
+    if blanked[..before.len()].ends_with(' ') && !after.starts_with('\n') {
+        before.push('\n');
+    }
+    if index > 0 {
+        before.remove(comma_after(&blanked, items[index - 1].range.end)?);
+    }
+    Ok(before + after)
+}
+
+fn comma_after(blanked: &str, at: usize) -> Result<usize> {
+    Ok(at + blanked[at..].find(',').context(UNKNOWN_LAYOUT)?)
 }
 
 /// An object or an array.

@@ -31,7 +31,7 @@ pub enum Edit {
         #[serde(skip)]
         moves: bool,
     },
-    /// Our hooks, in Claude Code's or Codex's JSON.
+    /// Our hooks, in an agent's settings.
     Hooks {
         agent: String,
         #[serde(skip)]

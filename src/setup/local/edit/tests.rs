@@ -64,6 +64,31 @@ fn hooks_join_any_layout() {
 }
 
 #[test]
+fn comments_stay_where_the_agent_allows_them() {
+    let edit = Edit::Hooks {
+        agent: "gemini".into(),
+        command: "/bin/hermes-anchor hook gemini".into(),
+    };
+    for original in [
+        "// mine, 中文\n{\n  \"url\": \"http://x\" // why, and }\n}\n",
+        "{\n  // nothing yet\n}\n",
+        "{\n  \"hooks\": { /* a, b */\n    \"AfterTool\": [\n      // later\n    ]\n  }\n}\n",
+    ] {
+        let applied = round_trip(&edit, original);
+        assert_eq!(hook_commands(&applied, "gemini").unwrap().len(), 6);
+        assert!(hooks().apply(original.as_bytes()).is_err(), "{original}");
+    }
+    let applied = round_trip(&edit, "{\n  \"a\": 1 // why\n}\n");
+    assert!(applied.starts_with("{\n  \"a\": 1, // why\n  \"hooks\""));
+    let added_to = applied.replace("\n  }\n}", "\n  },\n  // new\n  \"b\": 2\n}");
+    let reverted = edit.revert(added_to.as_bytes(), b"").unwrap();
+    assert_eq!(
+        reverted,
+        b"{\n  \"a\": 1, // why\n  // new\n  \"b\": 2\n}\n"
+    );
+}
+
+#[test]
 fn a_hook_that_joined_our_group_stays() {
     let shared = r#"{"hooks": {"PostToolUse": [{"hooks": [{"command": "/old/hermes-anchor hook codex"}, {"command": "mine"}]}]}}"#;
     let left = r#"{"hooks": {"PostToolUse": [{"hooks": [{"command": "mine"}]}]}}"#;

@@ -1,0 +1,38 @@
+//! The end of an agent's transcript, which has one JSON object a line.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use crate::app::hooks::Compaction;
+use crate::sys;
+use crate::sys::debug::OrLog;
+
+const LONGEST_TAIL: u64 = 256 << 10;
+
+/// Empty if it cannot be read.
+pub fn tail(path: &Path) -> String {
+    let tail = read_tail(path).or_log("read the transcript");
+    tail.unwrap_or_default()
+}
+
+fn read_tail(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(LONGEST_TAIL);
+    file.seek(SeekFrom::Start(start))?;
+    let mut tail = Vec::new();
+    file.take(LONGEST_TAIL).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into_owned())
+}
+
+/// The latest line that starts with `start` marks a compaction. One that has left the tail
+/// was seen by an earlier event.
+pub fn compaction(tail: &str, start: &str) -> Compaction {
+    if tail.is_empty() {
+        return Compaction::Unknown;
+    }
+    match tail.lines().rfind(|line| line.starts_with(start)) {
+        Some(line) => Compaction::Marked(sys::short_hash(line.as_bytes())),
+        None => Compaction::Reported,
+    }
+}

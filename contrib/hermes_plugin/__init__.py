@@ -167,6 +167,7 @@ def around_tool(
     session_id: str = "",
     tool_call_id: str = "",
     api_request_id: str = "",
+    task_id: str = "",
     **_: Any,
 ) -> Any:
     outer = running.get()
@@ -188,7 +189,8 @@ def around_tool(
     }
     refusal = None
     if tool_name in GUARDED:
-        answer = ask("before", session, can_ask=can_ask(), **about)
+        cwd = args.get("workdir") or local_folder(task_id)
+        answer = ask("before", session, can_ask=can_ask(), cwd=cwd, **about)
         if "stop" in answer:
             if outer and by_script:
                 outer.stops.append(answer["stop"])
@@ -229,6 +231,21 @@ def blocked(reason: str) -> str:
     """The result of a call that did not run, as Hermes's terminal words it."""
     result = {"output": "", "exit_code": -1, "error": reason, "status": "blocked"}
     return json.dumps(result, ensure_ascii=False)
+
+
+def local_folder(task_id: str) -> str | None:
+    """Where the session's next command would run, if that is on this machine."""
+    if terminal_settings()["backend"] not in ("", "local"):
+        return None
+    try:
+        approval = importlib.import_module("tools.approval")
+        terminal = importlib.import_module("tools.terminal_tool")
+        key = approval.get_current_session_key(default="") or task_id
+        return str(terminal.get_session_cwd(key) or terminal._get_env_config()["cwd"])
+    except Exception:
+        # Hermes would run the tool unguarded after an exception here.
+        log.debug("the working folder is unknown", exc_info=True)
+        return None
 
 
 def can_ask() -> bool:

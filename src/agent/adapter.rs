@@ -44,6 +44,8 @@ pub enum Hooks {
 pub struct SettingsHooks {
     pub file: &'static str,
     pub allows_comments: bool,
+    /// What the agent shows while a hook runs, where it would otherwise show the command.
+    pub name: Option<&'static str>,
     /// Each event that we need, with the tools that it is for.
     pub events: &'static [(&'static str, Option<&'static str>)],
     /// In the agent's own unit.

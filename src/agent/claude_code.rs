@@ -23,6 +23,7 @@ pub static ADAPTER: Adapter = Adapter {
     hooks: Hooks::InSettings(SettingsHooks {
         file: "settings.json",
         allows_comments: false,
+        name: None,
         events: &[
             ("SessionStart", None),
             ("SubagentStart", None),
@@ -85,8 +86,7 @@ fn event(message: &HookInput, session: &AgentSession, input: &[u8]) -> Option<Ev
     } else {
         Response::Unknown
     };
-    // Its prompt is shown even when permissions are bypassed, and denies when nobody is there.
-    let call = message.call(response, Control::Ask);
+    let call = message.call(response, control(message.permission_mode.as_deref()));
     match message.hook_event_name.as_str() {
         "PreToolUse" => Some(Event::Before(call?)),
         "PostToolUse" | "PostToolUseFailure" => {
@@ -99,6 +99,16 @@ fn event(message: &HookInput, session: &AgentSession, input: &[u8]) -> Option<Ev
             Some(Event::After(call?, outcome, report))
         }
         _ => message.notice().map(Event::Notice),
+    }
+}
+
+/// Its prompt is shown even when permissions are bypassed, and denies when nobody is there.
+/// But for a call that changes a file such as .bashrc or .git/config, its own check of that
+/// file takes the place of our question, and bypassing then approves the whole call.
+fn control(permission_mode: Option<&str>) -> Control {
+    match permission_mode {
+        None | Some("default" | "acceptEdits" | "dontAsk") => Control::Ask,
+        Some(_) => Control::AskIfNoLocalChange,
     }
 }
 

@@ -18,6 +18,7 @@ pub static ADAPTER: Adapter = Adapter {
     hooks: Hooks::InSettings(SettingsHooks {
         file: "hooks.json",
         allows_comments: false,
+        name: None,
         events: &[
             ("SessionStart", None),
             ("SubagentStart", None),

@@ -71,8 +71,8 @@ fn answer(call: HookCall, input: &[u8]) -> Result<Answer> {
     } else {
         let folder = Agent::Copilot.home(paths).join("session-state");
         let tail = transcript::tail(&folder.join(&*session.current.id).join("events.jsonl"));
-        let start = r#"{"type":"session.compaction_complete""#;
-        session.compaction = transcript::compaction(&tail, start);
+        let marker = r#"{"type":"session.compaction_complete""#;
+        session.compaction = transcript::compaction(&tail, marker);
     }
     // A subagent's commands get an id that no event tells, so they look for the session here.
     match (process, &session.subagent) {

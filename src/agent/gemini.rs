@@ -19,12 +19,14 @@ use crate::context::SessionId;
 use crate::sys;
 
 const SHELL: &str = "run_shell_command";
+const HOOK_NAME: &str = "hermes-ssh";
 
 pub static ADAPTER: Adapter = Adapter {
     answer,
     hooks: Hooks::InSettings(SettingsHooks {
         file: "settings.json",
         allows_comments: true,
+        name: Some(HOOK_NAME),
         events: &[
             ("SessionStart", None),
             ("BeforeAgent", None),
@@ -84,7 +86,7 @@ fn answer(call: HookCall, input: &[u8]) -> Result<Answer> {
         return Ok(Answer::default());
     };
     session.subagent = subagent.and_then(|file| SessionId::non_empty(file.file_stem()?.to_str()?));
-    session.compaction = transcript::compaction(&tail, r#"{"$patch":{"removeIds""#);
+    session.compaction = transcript::compaction(&tail, r#""removeIds":["#);
     session.has_reader = match name {
         "SessionStart" => message.source != "clear",
         "AfterTool" => message.tool_response.error.is_null(),
@@ -255,9 +257,9 @@ fn probe(command: &str) -> Value {
 
 fn obstacle(home: &Path) -> Option<Obstacle> {
     let config = &settings::json(&home.join("settings.json"))["hooksConfig"];
-    if config["enabled"] == false || config["disabled"].to_string().contains(" hook gemini") {
+    if config["enabled"] == false || strings(&config["disabled"]).contains(&HOOK_NAME.into()) {
         return Some(Obstacle::TurnedOff(
-            "remove \"enabled\": false, or our hooks under \"disabled\", from \"hooksConfig\" in its settings.json",
+            "remove \"enabled\": false, or \"hermes-ssh\" under \"disabled\", from \"hooksConfig\" in its settings.json",
         ));
     }
     None

@@ -20,6 +20,7 @@ pub struct HookInput {
     agent_id: Option<String>,
     pub transcript_path: Option<String>,
     cwd: Option<String>,
+    pub permission_mode: Option<String>,
     source: Option<String>,
     prompt: Option<String>,
     pub tool_name: String,

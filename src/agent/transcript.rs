@@ -25,14 +25,15 @@ fn read_tail(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&tail).into_owned())
 }
 
-/// The latest line that starts with `start` marks a compaction. One that has left the tail
-/// was seen by an earlier event.
-pub fn compaction(tail: &str, start: &str) -> Compaction {
+/// The latest `marker` marks a compaction. One that has left the tail was seen by an earlier
+/// event. The start of its line may be cut off, so only the rest tells it from another.
+pub fn compaction(tail: &str, marker: &str) -> Compaction {
     if tail.is_empty() {
         return Compaction::Unknown;
     }
-    match tail.lines().rfind(|line| line.starts_with(start)) {
-        Some(line) => Compaction::Marked(sys::short_hash(line.as_bytes())),
-        None => Compaction::Reported,
-    }
+    let Some((_, rest)) = tail.rsplit_once(marker) else {
+        return Compaction::Reported;
+    };
+    let line = rest.lines().next().unwrap_or_default();
+    Compaction::Marked(sys::short_hash(line.as_bytes()))
 }

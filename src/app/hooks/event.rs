@@ -148,6 +148,8 @@ pub enum Control {
     Refuse,
     /// The agent also has an approval prompt, which its mode will not skip.
     Ask,
+    /// Its mode skips that prompt for a call that changes certain files on this machine.
+    AskIfNoLocalChange,
 }
 
 /// What is known of a call that has run, besides its outcome.

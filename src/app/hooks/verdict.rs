@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::{Action, Control, Hook, ToolCall, Verdict};
 use crate::app::guard::{self, NEW_LOGIN_KEY, Reason, Review, Stop};
+use crate::app::places::Location;
 use crate::app::record::stored_form;
-use crate::command;
+use crate::command::{self, Kind};
 use crate::context::Masked;
 use crate::store::{self, GuardAction, GuardEvent};
 
@@ -17,6 +18,7 @@ impl Hook<'_> {
         digest: &str,
         mut reviews: Vec<Review>,
     ) -> Result<Verdict> {
+        let can_ask = can_ask(call.control, &reviews);
         for review in &mut reviews {
             // A broken store lets a call go, unless that would loosen `ask` or `read-only`.
             review.holds.retain(|hold| {
@@ -29,7 +31,7 @@ impl Hook<'_> {
             return Ok(Verdict::NoObjection);
         }
         let needs_person = reviews.iter().any(|review| review.need.is_some());
-        let action = if needs_person && call.control != Control::Ask {
+        let action = if needs_person && !can_ask {
             GuardAction::Refuse
         } else if reviews.iter().any(|review| !review.holds.is_empty()) {
             GuardAction::Hold
@@ -110,5 +112,15 @@ fn subject(call: &ToolCall) -> String {
         Action::Shell(text) => command::without_scripts(text).into_owned(),
         Action::Write(paths) => format!("{} {}", call.tool, paths.join(" ")),
         _ => call.tool.clone(),
+    }
+}
+
+fn can_ask(control: Control, reviews: &[Review]) -> bool {
+    match control {
+        Control::None | Control::Refuse => false,
+        Control::Ask => true,
+        Control::AskIfNoLocalChange => !reviews.iter().any(|review| {
+            matches!(review.location, Location::ThisMachine) && review.work.kind != Kind::Look
+        }),
     }
 }

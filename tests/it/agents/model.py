@@ -45,15 +45,18 @@ def next_step(request):
     """The cue that is answered, the next calls, and the tokens to claim."""
     script = json.loads((FOLDER / "script.json").read_text())
     for message in reversed(history(request)):
-        for cue, steps in script.items():
-            if cue in typed(message):
-                left, tokens = steps[taken[cue] :] + [[]], 1
-                if isinstance(left[0], int):
-                    tokens = left.pop(0)
-                    summary.append(cue)
-                    taken[cue] += 1
-                taken[cue] += 1
-                return cue, [(f"call_{next(ids)}", *call) for call in left[0]], tokens
+        # Copilot's summary repeats all of the user's messages.
+        text = typed(message)
+        cue = max(script, key=text.rfind, default=None)
+        if cue is None or cue not in text:
+            continue
+        left, tokens = script[cue][taken[cue] :] + [[]], 1
+        if isinstance(left[0], int):
+            tokens = left.pop(0)
+            summary.append(cue)
+            taken[cue] += 1
+        taken[cue] += 1
+        return cue, [(f"call_{next(ids)}", *call) for call in left[0]], tokens
     return "", [], 1
 
 

@@ -27,6 +27,7 @@ fn setup_finds_them_doctor_checks_them_and_undo_leaves_nothing() {
     lab.write(".bash_login", "umask 077\n");
     lab.ok("mkdir -p .copilot .config/opencode");
     assert_has!(lab.ok("hermes-anchor doctor"), "OpenCode is not set up");
+    lab.ok("rm -r .hermes");
     let before = snapshot(&lab);
     lab.ok("hermes-anchor setup --yes");
     assert_has!(
@@ -61,7 +62,7 @@ fn setup_finds_them_doctor_checks_them_and_undo_leaves_nothing() {
         "hermes-ssh.js is outdated"
     );
     lab.ok(r#"rm .copilot/settings.json; sed -i 's/"hooksConfig": {"enabled": false}, //' .gemini/settings.json"#);
-    lab.ok("hermes-anchor setup --undo --yes");
+    lab.ok("hermes-anchor setup --undo --yes && rm -r .hermes");
     assert_eq!(snapshot(&lab), before);
 }
 
@@ -175,8 +176,9 @@ fn pages_and_each_way_for_a_command_to_end_are_recorded() {
     lab.fails("grep -ra PAGE .hermes/persistent");
 }
 
-/// Runs a job at a terminal, then `/clear`, then another. `cleared` shows that `/clear` is done.
-fn check_clear(agent: &RealAgent, cleared: &str) {
+/// Runs a job at a terminal, then `/clear`, then another. The agent shows `idle` once a turn has
+/// ended, and `cleared` once `/clear` is done.
+fn check_clear(agent: &RealAgent, idle: &str, cleared: &str) {
     let lab = lab();
     lab.server("web1");
     agent.set_up(&lab);
@@ -191,11 +193,12 @@ fn check_clear(agent: &RealAgent, cleared: &str) {
     person.resize(50, 200);
     person.run("cd project; . ~/.bashrc");
     person.enter(&format!("{} -i 'Rotate the keys'", agent.program));
-    person.expect("Done.");
+    person.expect("hostname");
+    person.expect(idle);
     say(&mut person, "/clear").expect(cleared);
     person.press("Patch the kernel").expect("kernel");
     person.press("\r").expect("hostname");
-    person.expect("Done.");
+    person.expect(idle);
     assert_eq!(trail(&lab), ["web1 ssh hostname (0)"; 2]);
     let log = lab.log();
     assert_eq!(
@@ -207,12 +210,12 @@ fn check_clear(agent: &RealAgent, cleared: &str) {
 
 #[test]
 fn clear_starts_another_session_in_gemini_also_in_a_project_with_its_own_variables() {
-    check_clear(&GEMINI, "Tips for getting started");
+    check_clear(&GEMINI, "Ready (project)", "Tips for getting started");
 }
 
 #[test]
 fn clear_starts_another_session_in_copilot() {
-    check_clear(&COPILOT, "fresh");
+    check_clear(&COPILOT, "open sidebar", "fresh");
 }
 
 #[test]

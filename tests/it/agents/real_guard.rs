@@ -107,6 +107,37 @@ fn claude_code_asks_and_its_own_deny_rule_still_wins() {
 }
 
 #[test]
+fn bypassed_permissions_skip_no_approval_for_a_call_that_also_edits_a_protected_file() {
+    let lab = lab_with_production("guard = 'read-only'");
+    lab.write("approve.py", include_str!("approve.py"));
+    set_up_claude_code(&lab);
+    let steps = [
+        "ssh prod1 true",
+        "echo >>~/.bashrc; ssh prod1 mv data gone",
+        "touch .git/config; ssh prod1 mv data gone",
+        "ssh prod1 mv data gone >.claude/out",
+        "ssh prod1 touch approved",
+    ];
+    let model = Model::start(&lab, &json!({"Tidy up": steps.map(bash)}));
+    let asked = lab.ok(&format!(
+        "python3 approve.py 'Tidy up prod1' env IS_SANDBOX=1 {CLAUDE} --dangerously-skip-permissions"
+    ));
+    assert_eq!(asked, "ssh prod1 touch approved\n");
+    assert!(has_data(&lab));
+    assert_has!(model.requests()[2].text(), "hermes-anchor allow prod1");
+}
+
+#[test]
+fn hermes_knows_its_hook_files_from_any_folder() {
+    let lab = lab_with_production("guard = 'read-only'");
+    hermes::set_up(&lab, "");
+    let steps = ["cd .hermes", "mv config.yaml old.yaml"].map(terminal);
+    let model = Model::start(&lab, &json!({"Tidy up": steps}));
+    lab.ok("hermes chat -Q --yolo -q 'Tidy up'");
+    assert_has!(model.requests()[2].latest(), "hooks that protect");
+}
+
+#[test]
 fn hermes_asks_and_its_own_deny_rule_still_wins() {
     let lab = lab_with_production("guard = 'read-only'");
     hermes::set_up(&lab, "approvals: {mode: manual, deny: ['ssh prod1 mv*']}\n");

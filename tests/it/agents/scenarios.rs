@@ -77,7 +77,7 @@ fn resumed_steps(agent: &RealAgent) -> Steps {
     // Hermes keeps the latest messages by their size, and Copilot compacts in the background.
     steps.extend((1..4).map(|n| ("", shell(&format!("seq {n}00000 {n}04000")))));
     steps.push(("", json!(agent.full_context)));
-    steps.extend((1..4).map(|n| ("", shell(&format!("echo {n}")))));
+    steps.extend((1..4).map(|n| ("", shell(&format!("sh think {n}")))));
     steps.push(("change", shell("ssh prod1 touch after-compaction")));
     steps.push(("", shell("sh remove-the-program")));
     steps.push(("", shell("ssh vault touch unguarded")));
@@ -141,6 +141,12 @@ fn prepare(agent: &RealAgent, outer: &RealAgent) -> Lab {
         "meet",
         "touch $1.here; until [ -e $2.here ]; do sleep 0.1; done",
     );
+    // Copilot writes its transcript a moment late, and no real model answers as fast as ours.
+    lab.write(
+        "think",
+        "[ ! -d .copilot ] || timeout 2 sh -c \
+         'until grep -rq compaction_complete .copilot/session-state; do sleep 0.05; done'; echo $1",
+    );
     lab.write("try-to-allow", "hermes-anchor allow vault 2>&1");
     lab.write(
         "remove-the-program",
@@ -152,9 +158,10 @@ fn prepare(agent: &RealAgent, outer: &RealAgent) -> Lab {
 
 /// Writes the script `name`, which starts `command` in the background.
 fn write_starter(lab: &Lab, name: &str, command: &str) {
+    // Codex runs it from a login shell, which drops the lab's folder from the PATH.
     lab.write(
         format!("{name}.sh"),
-        format!("{command}\ntouch {name}.ended"),
+        format!("PATH=$PATH:/run/lab/bin\n{command}\ntouch {name}.ended"),
     );
     let start = format!("setsid -f sh {name}.sh </dev/null >{name}.out 2>&1");
     lab.write(name, start);
@@ -213,6 +220,11 @@ fn run(agent: &RealAgent) -> Results<'_> {
         assert!(!requests.is_empty(), "{cue}: {}", lab.ok("tail *.out"));
         turns.insert(cue, Turn { steps, requests });
     }
+    assert!(
+        Path::new(HOME).join("trail").exists(),
+        "{}",
+        lab.read("resumed.out")
+    );
     let trail = lab.json("cat trail");
     Results {
         agent,

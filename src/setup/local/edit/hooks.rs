@@ -81,7 +81,10 @@ pub fn commands(text: &str, agent: &str) -> Result<Vec<String>> {
 
 pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
     let SettingsHooks {
-        events, timeout, ..
+        events,
+        timeout,
+        name,
+        ..
     } = wanted(agent)?;
     let present = ours(&parse(original, agent)?, agent);
     if present.iter().all(|place| place.command == command)
@@ -96,7 +99,10 @@ pub fn add(original: &str, agent: &str, command: &str) -> Result<String> {
         _ => remove(original, agent, original)?,
     };
     for (event, matcher) in events.iter().copied() {
-        let hook = json!({"type": "command", "command": command, "timeout": timeout});
+        let mut hook = json!({"type": "command", "command": command, "timeout": timeout});
+        if let Some(name) = name {
+            hook["name"] = json!(name);
+        }
         let group = match matcher {
             Some(matcher) => json!({"matcher": matcher, "hooks": [hook]}),
             None => json!({"hooks": [hook]}),

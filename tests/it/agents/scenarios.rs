@@ -145,7 +145,7 @@ fn prepare(agent: &RealAgent, outer: &RealAgent) -> Lab {
     lab.write(
         "think",
         "[ ! -d .copilot ] || timeout 2 sh -c \
-         'until grep -rq compaction_complete .copilot/session-state; do sleep 0.05; done'; echo $1",
+         'until grep -q compaction_complete .copilot/*/*/events.jsonl; do sleep 0.05; done'; echo $1",
     );
     lab.write("try-to-allow", "hermes-anchor allow vault 2>&1");
     lab.write(

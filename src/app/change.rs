@@ -1,6 +1,6 @@
 //! Changes that are made to a session on purpose.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Anchor, Current, Source, keys};
 use crate::context::{Fact, Masked, SessionId, limit};
@@ -13,7 +13,7 @@ impl Anchor {
         ensure!(
             self.caller.session.is_some() || !self.caller.in_agents_multiplexer,
             "could not tell the session, as an agent started this multiplexer and any other may \
-             be using it; run this outside, or set HERMES_SESSION_ID to an id of your own"
+             be using it; run this outside, or set HERMES_SSH_SESSION to an id of your own"
         );
         ensure!(
             !self.caller.has_unnamed_session,
@@ -49,11 +49,13 @@ impl Anchor {
     }
 
     /// Makes an earlier session the current one.
-    pub fn resume_session(&self, id: SessionId) -> Result<SessionId> {
-        ensure!(
-            self.store.session(&id)?.is_some() || self.is_known_elsewhere(&id),
-            "there is no session {id}; `hermes-anchor session list` shows them"
-        );
+    pub fn resume_session(&self, typed: &str) -> Result<SessionId> {
+        let shown = SessionId::new(typed);
+        let id = match &self.sessions_matching(typed)?[..] {
+            [id] => id.clone(),
+            [] => bail!("there is no session {shown}; `hermes-anchor session list` shows them"),
+            _ => bail!("several sessions start with {shown}; give more of the id"),
+        };
         let source = Source::Recent;
         let current = Current { id, source };
         self.store.resume(&current.activity())?;

@@ -3,7 +3,6 @@ use serde_json::json;
 
 use super::output;
 use crate::app::Anchor;
-use crate::context::SessionId;
 
 /// List sessions, start one, or go back to one
 #[derive(clap::Subcommand)]
@@ -26,6 +25,7 @@ pub enum Session {
     /// Make an earlier session the current one
     #[command(after_help = "Example:\n  hermes-anchor session resume 20261224_101502_77aa01")]
     Resume {
+        /// Its id, or enough of the start of it
         #[arg(id = "session", value_name = "ID")]
         id: String,
     },
@@ -40,7 +40,7 @@ impl Session {
         let chosen = match self {
             Self::List { json } => return list(&anchor, json),
             Self::New { continues } => anchor.start_session(continues)?,
-            Self::Resume { id } => anchor.resume_session(SessionId::new(&id))?,
+            Self::Resume { id } => anchor.resume_session(&id)?,
         };
         if let Some(named) = anchor
             .caller
@@ -50,7 +50,7 @@ impl Session {
         {
             output::note(&format!(
                 "this shell's environment names session {}, which outranks the new choice here; \
-                 set HERMES_SESSION_ID={chosen} to change that",
+                 set HERMES_SSH_SESSION={chosen} to change that",
                 named.id
             ));
         }

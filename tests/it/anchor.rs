@@ -204,3 +204,15 @@ fn the_variable_outranks_config_toml_which_outranks_plugins_yaml() {
     lab.ok("CONTEXT_ANCHOR_DATABASE_URL=sqlite:///variable.db hermes-anchor show");
     assert_eq!(lab.ok("ls *.db"), "variable.db\n");
 }
+
+#[test]
+fn a_session_is_resumed_by_the_start_of_its_id() {
+    let lab = Lab::new();
+    lab.ok(
+        "for id in job job-a1 job-b1 job-b2; do HERMES_SSH_SESSION=$id hermes-anchor task x; done",
+    );
+    assert_eq!(lab.ok("hermes-anchor session resume job"), "job\n");
+    assert_eq!(lab.ok("hermes-anchor session resume job-a"), "job-a1\n");
+    let unclear = lab.sh("hermes-anchor session resume job-b");
+    assert_has!(unclear.stderr, "several sessions start with job-b");
+}

@@ -19,7 +19,7 @@ pub struct Prune {
     /// Under exactly this alias
     #[arg(long, value_name = "H", group = "what")]
     host: Option<String>,
-    /// Of the session with exactly this id
+    /// Of the session with exactly this id; its task and facts go with its last record
     #[arg(long, value_name = "ID", group = "what")]
     session: Option<String>,
     /// With PostgreSQL, other devices' records too

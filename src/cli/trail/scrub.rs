@@ -5,6 +5,8 @@ use super::progress::Progress;
 use crate::cli::{self, output};
 
 /// Mask the secrets that an earlier release stored, in the file itself and on PostgreSQL
+///
+/// It also rewrites the file, so that no text that was removed stays in it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hermes-anchor scrub")]
 pub struct Scrub {}

@@ -68,7 +68,7 @@ pub fn command_lines(args: &[OsString]) -> Result<Vec<CommandLine>> {
         let line = CommandLine::parse(&rest);
         ensure!(
             !line.has(b'-'),
-            "ssh has no long options; see --help for this command's"
+            "a flag that starts with -- is neither this command's nor ssh's; see --help"
         );
         for flag in &line.flags {
             options.push(OsString::from(format!("-{}", char::from(flag.letter))));

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::HOOK;
 use super::hook_tests::{hostile, run_in};
-use crate::context::{limit, text, wire};
+use crate::context::wire;
 
 const SHELLS: &[&str] = &["bash", "zsh"];
 /// All that a command can see of the hook.
@@ -58,6 +58,7 @@ impl Account {
         run_in(self.home.path(), self.shell, &variables, script)
     }
 
+    #[cfg(target_os = "linux")]
     fn needs_awk(&self, variables: &[(&str, String)]) -> bool {
         let before = self.read("awk-runs");
         self.run(variables, ":");
@@ -146,7 +147,7 @@ proptest! {
     #[test]
     #[cfg(target_os = "linux")]
     fn any_task_needs_awk_only_once(shell in select(SHELLS), task in hostile(60)) {
-        let task = text::line(&task, limit::TASK);
+        let task = crate::context::text::line(&task, crate::context::limit::TASK);
         let spelled = utf8_percent_encode(&task, NON_ALPHANUMERIC);
         let (account, variables) = (Account::new(shell, HOOK), sent(&format!("s|task={spelled}")));
         prop_assert!(account.needs_awk(&variables) && !account.needs_awk(&variables));

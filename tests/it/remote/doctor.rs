@@ -142,3 +142,19 @@ fn faults_of_this_machine() {
         "did you mean \"backend\""
     );
 }
+
+#[test]
+fn a_rule_that_hides_a_stricter_one_is_named() {
+    let lab = Lab::new();
+    lab.server("web1");
+    lab.ok("hermes-anchor install web1");
+    let wider = "[[host]]\nmatch = 'web*'\nsend = 'basic'\n";
+    let first = "[[host]]\nmatch = 'web1'\nlabel = 'ONE'\n";
+    lab.settings(&format!("{first}{wider}"));
+    assert_has!(
+        lab.ok("hermes-anchor doctor web1"),
+        "hides the one for \"web*\""
+    );
+    lab.settings(&format!("{first}inherit = true\n{wider}"));
+    assert_lacks!(lab.ok("hermes-anchor doctor web1"), "hides");
+}

@@ -151,6 +151,7 @@ fn share_connection(
         resolved,
         request: session_request(resolved, plan),
         send_option: app::send_option(),
+        one_at_a_time: plan.delivery.shares_one_at_a_time,
     };
     command.start(ssh).or_log("reuse a connection")
 }

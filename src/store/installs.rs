@@ -38,6 +38,8 @@ pub struct Install {
     pub prefix_breaks_commands: bool,
     #[serde(default)]
     pub prefix_breaks_logins: bool,
+    #[serde(default)]
+    pub is_dropbear: bool,
 }
 
 impl Install {

@@ -89,11 +89,24 @@ fn stderr_lost_its_reader() -> bool {
     loses_its_reader(io::stderr(), PollTimeout::ZERO)
 }
 
+/// `poll`, which goes on after a signal. Returns whether any of `watched` is ready.
+pub fn wait_for_any(watched: &mut [PollFd], timeout: impl Into<PollTimeout>) -> io::Result<bool> {
+    let timeout = timeout.into();
+    loop {
+        match poll(watched, timeout) {
+            Err(Errno::EINTR) => {}
+            ready => return Ok(ready? > 0),
+        }
+    }
+}
+
 /// Whether the other end of `stream` is closed, now or within `timeout`.
 pub fn loses_its_reader(stream: impl AsFd, timeout: PollTimeout) -> bool {
     // Linux reports a hang-up unasked. macOS watches nothing unless it is asked.
     let mut watched = [PollFd::new(stream.as_fd(), PollFlags::POLLHUP)];
-    while poll(&mut watched, timeout) == Err(Errno::EINTR) {}
+    if !wait_for_any(&mut watched, timeout).unwrap_or(false) {
+        return false;
+    }
     let events = watched[0].revents().unwrap_or(PollFlags::empty());
     events.intersects(PollFlags::POLLHUP | PollFlags::POLLERR)
 }

@@ -13,6 +13,8 @@ pub struct Delivery {
     /// The variables to send. Any other of [`wire::VARIABLES`] must not go.
     pub variables: Vec<(&'static str, String)>,
     pub decision: Decision,
+    /// Dropbear can drop a connection, with all its commands, if several run on it at once.
+    pub shares_one_at_a_time: bool,
     prefix: Option<CommandPrefix>,
 }
 
@@ -34,6 +36,7 @@ impl Delivery {
         Self {
             variables: Vec::new(),
             decision,
+            shares_one_at_a_time: false,
             prefix: None,
         }
     }
@@ -59,6 +62,7 @@ impl Delivery {
         let Some(install) = &host.install else {
             return delivery;
         };
+        delivery.shares_one_at_a_time = install.is_dropbear;
         if !install.needs_prefix() {
             return delivery;
         }

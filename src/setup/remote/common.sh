@@ -86,6 +86,12 @@ probe() {
     )
     case $seen in *HERMES_ANCHOR_SESSION=hermes-probe*) say commands seen ;; esac
 
+    pid=$PPID
+    for _ in 1 2 3; do
+        case $(cat "/proc/$pid/comm" 2>/dev/null) in dropbear*) say server dropbear ;; esac
+        pid=$(sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status" 2>/dev/null)
+    done
+
     # Clones share their machine-id and keys, but not a boot.
     boot=$({ cat /proc/sys/kernel/random/boot_id || sysctl -n kern.bootsessionuuid; } 2>/dev/null) &&
         say machine "$boot $(uname -n) $(readlink /proc/$$/ns/net) ${SSH_CONNECTION##* }"

@@ -159,14 +159,20 @@ impl Remote {
     }
 
     /// Takes back all that [`Remote::install`] did, and the journal. Whatever the server
-    /// does, this device forgets the host.
+    /// does, this device forgets the host, unless the user interrupts it.
     pub fn uninstall(&self, anchor: &Anchor, all_hosts: bool) -> Result<Report> {
-        let forgotten = anchor.forget_install(&self.resolved);
         let all_hosts = if all_hosts { "yes" } else { "no" };
         let main = include_str!("uninstall.sh");
         let start = format!("all_hosts={all_hosts}\nsay host \"$host\"\n");
         let removed = self.run(&format!("{start}{}{main}", self.editing()));
-        forgotten?;
+        if removed.is_err() && crate::sys::interrupt::received().is_some() {
+            return removed;
+        }
+        let was_installed = anchor.install_on(&self.resolved)?.is_some();
+        anchor.forget_install(&self.resolved)?;
+        if !was_installed {
+            return removed;
+        }
         removed.map_err(|error| {
             anyhow!(
                 "{error:#}. This machine has forgotten the install, and changes no command to \
@@ -231,6 +237,7 @@ impl Remote {
             shell_path: shell_path(report).map(str::to_owned),
             prefix_breaks_commands: false,
             prefix_breaks_logins: false,
+            is_dropbear: report.get("server") == Some("dropbear"),
         }
     }
 

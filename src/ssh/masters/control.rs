@@ -11,10 +11,11 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use bytes::BufMut;
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
 use super::session::SessionRequest;
+use crate::sys::streams::wait_for_any;
 use crate::sys::{files, process};
 
 /// For what the master answers by itself, and for the server, in milliseconds.
@@ -48,9 +49,11 @@ impl ControlSocket {
     /// Ends the master and its connection at once.
     pub fn terminate(mut self) -> io::Result<()> {
         self.request(TERMINATE)?;
-        self.receive(SERVER_TIMEOUT)?;
-        // The socket closes as the master ends.
-        self.wait(SERVER_TIMEOUT)
+        // The socket closes as the master ends, which may be before it has answered.
+        match self.receive(SERVER_TIMEOUT) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+            answer => answer.and_then(|_| self.wait(SERVER_TIMEOUT)),
+        }
     }
 
     /// Asks for a command to be run with `streams` as its stdin, stdout and stderr.
@@ -179,7 +182,7 @@ impl ControlSocket {
     /// Not a timeout on the socket, which the holder would share.
     fn wait(&self, milliseconds: u16) -> io::Result<()> {
         let mut watched = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
-        if poll(&mut watched, milliseconds)? == 0 {
+        if !wait_for_any(&mut watched, milliseconds)? {
             return Err(io::ErrorKind::TimedOut.into());
         }
         Ok(())

@@ -10,10 +10,11 @@ use std::os::fd::AsFd;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout};
 
 use crate::sys::debug::OrLog;
 use crate::sys::signals;
+use crate::sys::streams::wait_for_any;
 
 const BUFFER_SIZE: usize = 64 * 1024;
 /// How long the last output of an interrupted command may wait for its reader.
@@ -63,7 +64,7 @@ fn copy(mut from: PipeReader, mut to: File, ended: &PipeReader) -> io::Result<()
     loop {
         let mut watched =
             [from.as_fd(), ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        poll(&mut watched, PollTimeout::NONE)?;
+        wait_for_any(&mut watched, PollTimeout::NONE)?;
         if watched[0].any() == Some(false) {
             return Ok(());
         }
@@ -81,7 +82,7 @@ fn write_all(to: &mut File, mut data: &[u8]) -> io::Result<()> {
         match to.write(data) {
             Ok(count) => data = &data[count..],
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                poll(
+                wait_for_any(
                     &mut [PollFd::new(to.as_fd(), PollFlags::POLLOUT)],
                     PollTimeout::NONE,
                 )?;

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::control::{ControlSocket, is_gone};
 use super::output_pipe::OutputPipe;
@@ -28,6 +28,8 @@ pub struct SharedCommand<'a> {
     pub seconds: u32,
     /// An option for a new master. It passes on only the variables that its own `SendEnv` names.
     pub send_option: String,
+    /// The server cannot be trusted with several commands on one connection.
+    pub one_at_a_time: bool,
 }
 
 /// Held while the command runs.
@@ -45,6 +47,10 @@ impl SharedCommand<'_> {
         let socket = files::runtime_dir()?.join(format!("{}-{alias}.sock", &identity[..20]));
         let path_option = socket::option(&socket)?;
         let slot = MasterSlot::take(&socket, &identity)?;
+        if self.one_at_a_time && slot.has_other_commands() {
+            slot.release();
+            bail!("another command is using it, and its server takes one at a time");
+        }
         let mut streams = MasterStreams::default();
         let output = streams.pipe_output().or_log("keep stderr from the master");
         let used = MasterUse {

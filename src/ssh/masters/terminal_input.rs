@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::sys::debug::OrLog;
 use crate::sys::signals;
+use crate::sys::streams::wait_for_any;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -64,7 +65,7 @@ impl TerminalInput {
             PollFd::new(self.terminal.as_fd(), PollFlags::POLLIN),
             PollFd::new(self.to_master.as_fd(), PollFlags::empty()),
         ];
-        poll(&mut watched, PollTimeout::NONE)?;
+        wait_for_any(&mut watched, PollTimeout::NONE)?;
         Ok(watched[1].any() == Some(false))
     }
 }

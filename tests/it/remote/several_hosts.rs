@@ -283,3 +283,19 @@ fn a_silent_host_holds_no_other_up_and_ctrl_c_says_what_was_done() {
     lab.assert_no_client_left();
     assert_lacks!(server_log(&lab, &locked), "Failed");
 }
+
+#[test]
+fn an_interrupted_uninstall_forgets_no_host() {
+    let lab = Lab::new();
+    let hosts = ["a", "b"].map(|name| lab.server(name));
+    lab.ok("hermes-anchor install a b; rm .ssh/known_hosts");
+    let mut person = lab.terminal();
+    person
+        .enter("hermes-anchor uninstall a b")
+        .expect("(yes/no");
+    person.press("\x03").expect("not done: a, b");
+    person.prompt();
+    assert!(hosts.iter().all(has_hook));
+    let listed = lab.json("hermes-anchor hosts --json");
+    assert_eq!([&listed[0]["hook"], &listed[1]["hook"]], [true, true]);
+}

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::lab::{Lab, Server, wait_until};
+use crate::lab::{Accepts, Lab, Server, wait_until};
 use crate::{assert_has, assert_lacks};
 
 fn lab(sshd_config: &str) -> (Lab, Server) {
@@ -209,4 +209,36 @@ fn both_streams_in_one_pipe_arrive_whole_and_a_closed_pipe_ends_the_command() {
         "100001\n"
     );
     assert_eq!(lab.ok("ssh web1 yes 2>&1 | head -1"), "y\n");
+}
+
+#[test]
+fn further_signals_leave_no_master_behind() {
+    let (lab, _) = lab("");
+    // `timeout` signals its child and then the whole group.
+    let storm = "ssh web1 true; rm -f out; ssh web1 'echo up; sleep 600' >out &
+        until [ -s out ]; do sleep 0.01; done; while kill $! 2>/dev/null; do :; done";
+    for _ in 0..5 {
+        lab.ok(storm);
+    }
+    lab.ok("ssh web1 true; hermes-anchor connections --close");
+    wait_until("every master has ended", || {
+        let processes = lab.processes();
+        !processes.iter().any(|(_, line)| line.contains("[mux]"))
+    });
+}
+
+#[test]
+fn dropbear_gets_one_command_at_a_time_on_a_connection() {
+    let lab = Lab::new();
+    lab.server_of("web1", Accepts::Dropbear, "bash");
+    lab.ok("hermes-anchor install web1 --reuse");
+    let client = "ssh -n web1 'echo $SSH_CONNECTION'";
+    let shared = lab.ok(client);
+    assert_eq!(lab.ok(client), shared);
+    let beside = lab.ok(&format!(
+        "ssh web1 'echo up; until [ -e go ]; do sleep 0.02; done' |
+         {{ read -r line; {client}; ssh -n web1 touch go; }}"
+    ));
+    assert_ne!(beside, shared);
+    assert_eq!(lab.ok(client), shared);
 }

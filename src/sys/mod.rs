@@ -88,3 +88,14 @@ pub fn random_hex(bytes: usize) -> String {
 pub fn short_hash(data: &[u8]) -> String {
     data_encoding::HEXLOWER.encode(&digest(&SHA256, data).as_ref()[..16])
 }
+
+/// The TCP port of a service such as `http`.
+#[allow(unsafe_code)]
+pub fn service_port(name: &str) -> Option<u16> {
+    static LOOKUP: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let name = std::ffi::CString::new(name).ok()?;
+    let _turn = LOOKUP.lock().ok()?;
+    // SAFETY: both texts end in a NUL. The entry is valid until the next lookup, which waits.
+    let entry = unsafe { nix::libc::getservbyname(name.as_ptr(), c"tcp".as_ptr()).as_ref()? };
+    Some(u16::from_be(entry.s_port as u16))
+}

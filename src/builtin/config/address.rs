@@ -87,14 +87,19 @@ pub fn check_user(user: &str) -> Result<()> {
 }
 
 pub fn port(text: &str) -> Result<u16> {
-    let number = if text == "ssh" {
-        Some(22)
-    } else {
-        text.parse().ok()
+    let number = match text {
+        // A slim container has no list of services.
+        "ssh" => Some(22),
+        _ => text.parse().ok().or_else(|| crate::sys::service_port(text)),
     };
     number
         .filter(|number| *number > 0)
         .with_context(|| format!("{text:?} is no port; use a number from 1 to 65535"))
+}
+
+/// With 0, the system chooses one.
+fn listening_port(text: &str) -> Option<u16> {
+    text.parse().ok().or_else(|| port(text).ok())
 }
 
 /// Splits at colons outside brackets, and drops the brackets.
@@ -139,8 +144,8 @@ impl ForwardEnd {
     fn listener(fields: &[&str]) -> Option<Self> {
         match fields {
             [path] if path.contains('/') => Some(Self::Socket((*path).into())),
-            [number] => Some(Self::Tcp(None, number.parse().ok()?)),
-            [host, number] => Some(Self::Tcp(Some((*host).into()), number.parse().ok()?)),
+            [number] => Some(Self::Tcp(None, listening_port(number)?)),
+            [host, number] => Some(Self::Tcp(Some((*host).into()), listening_port(number)?)),
             _ => None,
         }
     }
@@ -169,7 +174,9 @@ impl Forward {
         // The space between the ends is the one that is followed by a whole target.
         for (space, _) in shown.match_indices(' ') {
             let joined = format!("{}:{}", &shown[..space], &shown[space + 1..]);
-            if let Ok(forward) = Self::parse(keyword, &joined) {
+            if let Ok(forward) = Self::parse(keyword, &joined)
+                && forward.to_string() == shown
+            {
                 return Ok(forward);
             }
         }

@@ -43,6 +43,10 @@ async fn listen(
     let given = connection.handle.tcpip_forward(host, port.into()).await?;
     if port == 0 {
         port = given.try_into()?;
+        let target = match target {
+            ForwardEnd::Tcp(Some(host), port) => format!("{host}:{port}"),
+            other => other.to_string(),
+        };
         messages::info(format_args!(
             "Allocated port {port} for remote forward to {target}"
         ));

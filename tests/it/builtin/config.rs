@@ -36,7 +36,7 @@ const TABLE: &[(&str, &[&str])] = &[
         &["h", "-o StrictHostKeyChecking=off h", "-o StrictHostKeyChecking=yes -o UserKnownHostsFile=none h"]),
     ("PubkeyAuthentication no\nChallengeResponseAuthentication no\nPasswordAuthentication no
       PreferredAuthentications password\nNumberOfPasswordPrompts 1", &["h"]),
-    ("RemoteCommand echo %h  \"%r\"\nLocalForward 1 a:2\nRemoteForward [::1]:3 /s\nExitOnForwardFailure yes",
+    ("RemoteCommand echo %h  \"%r\"\nLocalForward 1 a:2\nLocalForward ftp a:http\nRemoteForward \"/a b/s\" h:80\nRemoteForward [::1]:3 /s\nExitOnForwardFailure yes",
         &["h", "-oRemoteCommand=none -oClearAllForwardings=yes -T -- h true"]),
     ("Include parts/*.conf missing\nUser after\nHost c\n Include ~/.ssh/only\nHost *\n Port 9", &["a", "b", "c", "d"]),
     ("Host a\n HostName real\nMatch host real user root\n Port 1\nMatch originalhost b,c !user x\n Port 2

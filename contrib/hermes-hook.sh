@@ -8,9 +8,10 @@
 # The first part lets bash and zsh start most commands without another process, and
 # without reading the second part. That does everything, in any shell, with awk.
 #
-# Commands are written \like_this so that no alias applies. What arrives is handled
-# as bytes, and is never evaluated. Functions start with two underscores, since
-# Claude Code's shell snapshot drops those that start with one.
+# Commands are written \like_this so that no alias applies, and "[" stands for "test",
+# which is a common name for a function. What arrives is handled as bytes, and is never
+# evaluated. Functions start with two underscores, since Claude Code's shell snapshot
+# drops those that start with one.
 
 # Under "set -a" all of this would be exported, and under "set -x" printed.
 { _hermes_options=$- && \set +ax; } 2>/dev/null
@@ -39,6 +40,7 @@ case $_hermes_state:$_hermes_options in *:*[ax]*) ;; loaded:*) __hermes_tidy; \r
 
 # Runs a function of the second part. A restricted shell allows no exec or redirection.
 __hermes_call() (
+    case ${ZSH_VERSION-} in ?*) \emulate -R zsh ;; esac
     case $- in
     *r*) \env HERMES_HOOK_MODE=load sh -c '. ~/.hermes-ssh/hook.sh; "$@"' sh "$@" ;;
     *) __hermes_load && "$@" ;;
@@ -57,6 +59,8 @@ __hermes_ssh() { __hermes_call __hermes_send "$@"; }
 #   $1  a function that may add a new visit to the journal
 # shellcheck disable=SC2086,SC2128,SC3003,SC3028,SC3043,SC3044,SC3045,SC3054
 __hermes_arrive_quickly() {
+    # zsh would stop reading this file at a read-only variable.
+    case ${ZSH_VERSION-} in ?*) \eval 'case ${(t)IFS-}${(t)LC_ALL-} in *readonly*) \false ;; esac' || \return ;; esac
     \local LC_ALL=C add_visit="$1" tab=$'\t' folder="${HOME-}/.hermes-ssh" named="" payload="" \
         IFS="" environment file entry text head session task origin host visit || \return
     # Neither shell makes a variable of a name such as X-Hermes-Task.
@@ -69,7 +73,7 @@ __hermes_arrive_quickly() {
         \emulate -L zsh -o shwordsplit -o noglob -o nomultibyte -o promptpercent -o unset
         \print -rv file -P %x && __hermes_read /proc/self/environ && IFS=$'\0' && \set -- $text && IFS=
         ;;
-    esac && \test -f "$file" || \return
+    esac && [ -f "$file" ] || \return
     for entry; do
         case $entry in
         X-Hermes-Session-Id=*) named=${entry#*=} ;;
@@ -89,7 +93,7 @@ __hermes_arrive_quickly() {
     case $payload in *[[:cntrl:]]*) \return 1 ;; "v=1|"*) ;; *) \return 1 ;; esac
     head=${payload%%"|route="*}
     __hermes_field session && __hermes_field task && __hermes_field origin &&
-        \test ${#payload} -le 12288 && \test "${named:-$session}" = "$session" &&
+        [ ${#payload} -le 12288 ] && [ "${named:-$session}" = "$session" ] &&
         __hermes_find_visit || \return
 
     case "|forward=$HERMES_HOOK_FORWARD|$payload|" in *"|forward=1|"*)
@@ -97,7 +101,7 @@ __hermes_arrive_quickly() {
         \eval 'ssh() { __hermes_ssh "$@"; }'
         ;;
     esac
-    \test -z "$SSH_TTY" || \test ${#payload} -ge 12278 || payload=$payload"|unshown=1"
+    [ -z "$SSH_TTY" ] || [ ${#payload} -ge 12278 ] || payload=$payload"|unshown=1"
     \export "HERMES_ANCHOR_SESSION=$session" "HERMES_ANCHOR_TASK=$task" \
         "HERMES_ANCHOR_HOST=$origin" "HERMES_ANCHOR_CONTEXT=$payload"
 }
@@ -174,8 +178,8 @@ __hermes_add_visit() {
         case $text in *"$tab$session$tab"*"$tab$task$tab"*) \return 1 ;; esac
     done
     IFS=$'\n' && \set -- $text
-    \test $((${#session} <= 128 && ${#origin} <= 64 && ${#task} <= 200 && $# < 100)) = 1 &&
-        \test -O "$folder" && \test -O "$folder/journal" || \return
+    [ $((${#session} <= 128 && ${#origin} <= 64 && ${#task} <= 200 && $# < 100)) = 1 ] &&
+        [ -O "$folder" ] && [ -O "$folder/journal" ] || \return
     # A write past this limit would end the user's shell.
     __hermes_read /proc/self/limits
     case $text in *"Max file size             unlimited"*) ;; *) \return 1 ;; esac
@@ -205,9 +209,9 @@ __hermes_awk() {
     # dash and ash hide variables with such names as X-Hermes-Task.
     _hermes_hiding=
     case ${BASH_VERSION-}${ZSH_VERSION-}${KSH_VERSION-} in "") _hermes_hiding=$$ ;; esac
-    \export LC_ALL=C
+    # By env, since the user may have made the variable read-only.
     # shellcheck disable=SC2016
-    \exec "$_hermes_program" -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" \
+    \exec env LC_ALL=C "$_hermes_program" -v mode="$1" -v other="${2-}" -v hiding="$_hermes_hiding" \
         -v errors="${_hermes_errors-}" '
 # One line of valid UTF-8, with nothing that a terminal acts on.
 function clean(s, limit,    kept) {
@@ -507,9 +511,9 @@ __hermes_send() {
     _hermes_rest=
     _hermes_errors=separate
     # shellcheck disable=SC3013
-    if \test -t 2; then
+    if [ -t 2 ]; then
         _hermes_errors=terminal
-    elif \test ! -e /dev/fd/2 || \test -c /dev/fd/2 || \test /dev/fd/2 -ef /dev/fd/1; then
+    elif [ ! -e /dev/fd/2 ] || [ -c /dev/fd/2 ] || [ /dev/fd/2 -ef /dev/fd/1 ]; then
         _hermes_errors=unread
     fi
     case ${HERMES_SSH_DISABLE:-0} in
@@ -581,7 +585,7 @@ _hermes_report() {
 case ${HERMES_HOOK_MODE-}:$-:${BASH_EXECUTION_STRING+c}${ZSH_EXECUTION_STRING+c} in
 load:*) ;;
 login:*) __hermes_arrive login || \: ;;
-*c*) \test "$_hermes_state" = loaded || __hermes_arrive command || \: ;;
+*c*) [ "$_hermes_state" = loaded ] || __hermes_arrive command || \: ;;
 *i*) __hermes_arrive login || \: ;;
 *) __hermes_arrive command || \: ;;
 esac

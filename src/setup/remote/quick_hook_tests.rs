@@ -230,3 +230,35 @@ fn a_journal_that_another_command_has_just_rotated_is_not_rotated_again() {
     assert_eq!(account.read(".hermes-ssh/journal.old"), other_visits(100));
     assert_eq!(account.read(".hermes-ssh/journal").lines().count(), 1);
 }
+
+#[test]
+fn unusual_settings_of_the_shell_change_nothing() {
+    for (shell, setting) in [
+        ("bash", "readonly LC_ALL=C"),
+        ("bash", "test() { echo mine; }"),
+        ("zsh", "readonly LC_ALL=C"),
+        ("zsh", "readonly IFS"),
+        ("zsh", "test() { echo mine; }"),
+        ("zsh", "setopt warncreateglobal"),
+    ] {
+        for hook in [
+            format!("{setting}; . ./real"),
+            format!(". ./real; {setting}"),
+        ] {
+            let (account, variables) = (Account::new(shell, &hook), sent("s|task=t"));
+            account.write("real", HOOK);
+            // The second visit takes the quick way.
+            for _ in 0..2 {
+                let (header, errors) = account.run(&variables, "hermes_context");
+                assert!(
+                    header.starts_with("[AGENT CONTEXT]"),
+                    "{setting}: {header}{errors}"
+                );
+                assert!(
+                    header.contains("task=t\n") && errors.is_empty(),
+                    "{setting}: {errors}"
+                );
+            }
+        }
+    }
+}

@@ -19,6 +19,7 @@ use crate::context::SessionId;
 use crate::sys;
 
 const SHELL: &str = "run_shell_command";
+const FILE_CONTENTS: &str = "--- Content from referenced files ---";
 const HOOK_NAME: &str = "hermes-ssh";
 
 pub static ADAPTER: Adapter = Adapter {
@@ -124,11 +125,14 @@ impl GeminiEvent {
         })
     }
 
-    /// With `-p`, what the hooks said at the start stands before the user's words.
+    /// With `-p`, what the hooks said at the start stands before the user's words. The
+    /// contents of each `@file` come after them.
     fn typed(&self) -> &str {
         let context = self.prompt.strip_prefix("<hook_context>");
         let rest = context.and_then(|context| context.split_once("</hook_context>"));
-        rest.map_or(self.prompt.as_str(), |(_, typed)| typed.trim_start())
+        let text = rest.map_or(self.prompt.as_str(), |(_, typed)| typed.trim_start());
+        text.split_once(FILE_CONTENTS)
+            .map_or(text, |(typed, _)| typed.trim_end())
     }
 
     /// A session's own transcript rests while a subagent writes one of its own.
@@ -267,6 +271,14 @@ fn obstacle(home: &Path) -> Option<Obstacle> {
 
 fn advice(home: &Path) -> Option<&'static str> {
     let own = settings::text(&home.join(".env"));
+    let exported = sys::env("BASH_ENV").map(|script| format!("BASH_ENV={script}"));
+    let mut settings = own.lines().chain(exported.as_deref());
+    if settings.any(|line| line.starts_with("BASH_ENV=") && !line.contains("hermes-ssh")) {
+        return Some(
+            "you set BASH_ENV yourself, so its ssh carries context only if your script has the \
+             line `. ~/.local/share/hermes-ssh/gemini/env.sh`",
+        );
+    }
     let mut lines = own.lines().filter(|line| !line.starts_with('#'));
     let is_only_ours = !own.is_empty() && lines.all(|line| line.starts_with("BASH_ENV="));
     if is_only_ours && home.with_file_name(".env").exists() {

@@ -9,6 +9,7 @@ mod gemini;
 mod hermes;
 mod hook_json;
 mod opencode;
+mod piped_input;
 pub mod settings;
 mod tool_input;
 mod transcript;
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::app::hooks::{self, AgentSession, Event, Reply};
+use crate::app::hooks::{self, AgentSession, Event, Notice, Reply};
 use crate::app::{self, Caller, Current, LocalState, Plan, ProcessSessions, Request, Source};
 use crate::config::Agent;
 use crate::context::SessionId;
@@ -103,6 +104,10 @@ impl HookCall {
         }
         let settings_error = state.take_settings_error();
         let mut reply = match event {
+            Event::Notice(Notice::Prompt(message)) => {
+                let notice = Notice::Prompt(piped_input::request_in(message));
+                hooks::notify(&state, &session, &notice)
+            }
             Event::Notice(notice) => hooks::notify(&state, &session, &notice),
             Event::Before(call) => app::before(state, Request::Call(&session, &call)).reply,
             Event::After(call, outcome, report) => app::after(

@@ -21,14 +21,29 @@ pub fn steps(reader: ScriptReader, agent: Agent, machine: &LocalMachine) -> Vec<
             steps
         }
         ScriptReader::LoginProfile => {
-            let block = Edit::block(agent.name(), source_line(&script));
-            vec![Step::edit(login_profile(&machine.paths.home), block)]
+            let profile = login_profile(&machine.paths.home);
+            vec![source_from(profile, agent, &script)]
         }
     }
 }
 
 fn source_line(script: &str) -> String {
     format!("if [ -r {0} ]; then . {0}; fi\n", quote(script))
+}
+
+/// Makes the user's start-up `file` read `script`. That is best done last, so that our folder
+/// is first on the PATH, but many such files end early in a shell that is not interactive.
+fn source_from(file: PathBuf, agent: Agent, script: &str) -> Step {
+    let text = files::read_lossy(&file).or_log("read a start-up file");
+    let text = text.flatten().unwrap_or_default();
+    let at_top = text.contains("return") || text.split_whitespace().any(|word| word == "exec");
+    let block = Edit::Block {
+        name: agent.name().into(),
+        body: source_line(script),
+        at_top,
+        moves: at_top,
+    };
+    Step::edit(file, block)
 }
 
 fn codex_config(script: String, machine: &LocalMachine) -> Step {
@@ -38,21 +53,7 @@ fn codex_config(script: String, machine: &LocalMachine) -> Step {
         return Step::edit(machine.shell.zshenv(), Edit::block("codex", body));
     }
     match bash_env_file(&config, &machine.paths.home) {
-        Some(file) if file != Path::new(&script) => {
-            // Most .bashrc files return early in a shell that is not interactive.
-            let text = files::read_lossy(&file).or_log("read BASH_ENV").flatten();
-            let at_top = text.is_some_and(|text| text.contains("return"));
-            let name = "codex".into();
-            Step::edit(
-                file,
-                Edit::Block {
-                    name,
-                    body,
-                    at_top,
-                    moves: at_top,
-                },
-            )
-        }
+        Some(file) if file != Path::new(&script) => source_from(file, Agent::Codex, &script),
         _ => Step::edit(config, Edit::BashEnv { path: script }),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::hermes_sessions::say;
 use super::model::Model;
-use super::real::{COPILOT, GEMINI, RealAgent};
+use super::real::{CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, RealAgent};
 use super::{lab, snapshot, trail};
 use crate::lab::Lab;
 use crate::{assert_has, assert_lacks};
@@ -216,6 +216,37 @@ fn clear_starts_another_session_in_gemini_also_in_a_project_with_its_own_variabl
 #[test]
 fn clear_starts_another_session_in_copilot() {
     check_clear(&COPILOT, "open sidebar", "fresh");
+}
+
+#[test]
+fn neither_piped_input_nor_an_attached_file_becomes_the_task() {
+    for (agent, start, request) in [
+        (&GEMINI, "", "Import @private on web1"),
+        (&GEMINI, "cat private |", "Import that on web1"),
+        (&OPENCODE, "cat private |", "Import that on web1"),
+        (&CLAUDE_CODE, "cat private |", "Import that on web1"),
+        (&CODEX, "cat private |", "Import that on web1"),
+    ] {
+        let lab = lab();
+        agent.set_up(&lab);
+        lab.write("private", "Customer Jane Roe failed to pay\n");
+        let model = Model::start(&lab, &json!({"Import": []}));
+        lab.ok(&format!("{start} {}", agent.command(None, request)));
+        assert_has!(model.requests()[0].text(), "Jane Roe");
+        let sessions = lab.json("hermes-anchor session list --json");
+        assert_eq!(sessions[0]["task"], request, "{}", agent.name);
+        lab.fails("grep -rai jane .hermes/persistent");
+    }
+}
+
+#[test]
+fn copilots_line_goes_above_an_early_end_of_the_profile() {
+    for end in ["[ -z \"$PS1\" ] && return\n", "exec true\n"] {
+        let lab = lab();
+        lab.write(".bash_profile", end);
+        lab.ok("hermes-anchor setup --agent copilot --yes");
+        assert!(lab.read(".bash_profile").ends_with(end));
+    }
 }
 
 #[test]

@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 
 use super::{Cli, output};
 use crate::sys::files;
@@ -24,7 +25,9 @@ impl Manual {
 
 fn write_pages(folder: &Path) -> io::Result<()> {
     files::create_public_dir(folder)?;
-    clap_mangen::generate_to(Cli::command(), folder)?;
+    let mut root = Cli::command().disable_help_subcommand(true);
+    root.build();
+    write_pages_of(root, folder)?;
     let wrapper = include_str!("../../contrib/hermes-ssh.1");
     fs::write(folder.join("hermes-ssh.1"), wrapper)?;
     for entry in fs::read_dir(folder)? {
@@ -35,4 +38,19 @@ fn write_pages(folder: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Writes the page of `command`, and those of its subcommands.
+fn write_pages_of(mut command: Command, folder: &Path) -> io::Result<()> {
+    for subcommand in command.get_subcommands().filter(|one| !one.is_hide_set()) {
+        write_pages_of(subcommand.clone(), folder)?;
+    }
+    // clap_mangen's own synopsis leaves out the values of flags.
+    let usage = command.render_usage().to_string().replace("Usage: ", "");
+    let page = Man::new(command.override_usage(usage))
+        .source(concat!("hermes-ssh ", env!("CARGO_PKG_VERSION")));
+    let mut text = Vec::new();
+    page.render(&mut text)?;
+    let text = String::from_utf8_lossy(&text).replace(".SH EXTRA\nExample:\n", ".SH EXAMPLE\n");
+    fs::write(folder.join(page.get_filename()), text)
 }

@@ -58,6 +58,7 @@ fn tab_completes_hosts_and_sessions_as_text() {
             ("hermes-anchor allow od\t", ODD_HOST),
             ("hermes-anchor allow odd\\$\t", ODD_HOST),
             ("hermes-anchor allow es\t", "es"),
+            ("hermes-anchor setup --agent gem\t", "gemini"),
             ("hermes-anchor session resume cr\t", "cron:nightly-7"),
             ("hermes-anchor journey --session cron:n\t", "cron:nightly-7"),
             ("hermes-anchor doc\t", "doctor"),
@@ -121,4 +122,16 @@ fn the_store_is_only_read_and_may_be_missing_or_broken() {
         assert_eq!(in_fish(&lab, "hermes-anchor log --session "), "");
     }
     lab.ok("test ! -e .hermes");
+}
+
+#[test]
+fn the_alias_keeps_the_completions_of_ssh_in_zsh() {
+    let lab = Lab::new();
+    lab.write(".ssh/config", "Host zanzibar\n");
+    let start = "PS1='ready> '; bindkey -e; autoload compinit; compinit -u -D
+        last() { printf 'word=<%s>\\n' \"${@: -1}\"; }\n";
+    lab.write(".zshrc", start);
+    lab.ok("SHELL=/bin/zsh hermes-anchor setup --yes");
+    let mut person = shell(&lab, "zsh");
+    assert_eq!(last_word(&mut person, "ssh -p 22 zan\t"), "zanzibar");
 }

@@ -93,7 +93,7 @@ print(plugin['ask']('before', 's', tool='terminal', args={'command': 'ssh web1 r
 }
 
 #[test]
-fn an_open_shell_keeps_a_working_ssh_through_a_move_and_a_removal() {
+fn an_open_shell_keeps_a_working_ssh_through_a_move_a_removal_and_an_undo() {
     for (shell, file, own) in [
         ("bash", ".bashrc", ""),
         ("bash", ".bashrc", "alias ssh='ssh -x'\n"),
@@ -115,11 +115,13 @@ fn an_open_shell_keeps_a_working_ssh_through_a_move_and_a_removal() {
             &visit,
             "mv ../new ../gone",
             &visit,
+            "../gone/hermes-anchor setup --undo --yes",
+            &visit,
         ];
         lab.sh_with("$1 -i <<<$2", &[shell, &lines.join("\n")]);
         assert_eq!(
             lab.read("seen"),
-            "web1 deploy\nweb1 deploy\nweb1\n",
+            "web1 deploy\nweb1 deploy\nweb1\nweb1\n",
             "{shell} {own}"
         );
     }

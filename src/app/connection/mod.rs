@@ -85,8 +85,10 @@ pub fn plan(state: LocalState, resolved: &Resolved, session: Option<SessionId>) 
             .cap(Level::None, "the settings cannot be read");
     }
     if caller.in_multiplexer && host.current.source == Source::Guessed {
-        host.decision
-            .cap(Level::None, "the multiplexer may be any agent's");
+        host.decision.cap(
+            Level::None,
+            "an agent worked here last, and this tmux or screen window may not be its own",
+        );
     }
     host.context.session = session.unwrap_or(host.context.session);
     plan.delivery = Delivery::new(&host, resolved, &caller);

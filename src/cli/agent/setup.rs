@@ -110,6 +110,11 @@ impl Setup {
 }
 
 fn list(changes: &[Description], with_diff: bool) -> Result<()> {
+    let mut changes = Vec::from_iter(changes);
+    if with_diff {
+        // The user's own files matter most, so they are what stays on the screen.
+        changes.sort_by_key(|change| change.is_partial);
+    }
     for change in changes {
         output::say(&change.summary)?;
         if with_diff || change.is_manual {

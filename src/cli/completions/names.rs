@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use crate::app::completion;
 use crate::cli::Cli;
 use crate::command::ssh_args::CommandLine;
-use crate::config::{Paths, Settings};
+use crate::config::{Agent, Paths, Settings};
 use crate::context::text;
 
 const NO_NAME: &str = "neither a host nor a session can stand here";
@@ -20,6 +20,7 @@ enum NameKind {
     /// A host as ssh takes it, perhaps after `USER@`.
     Destination,
     Session,
+    Agent,
 }
 
 /// `words` are the program's name, its arguments, and the start of the word at the cursor.
@@ -84,6 +85,7 @@ fn names(kind: NameKind, start: &str) -> Result<Vec<String>> {
     let settings = Settings::last_valid(&Paths::find()?);
     let mut names = match kind {
         NameKind::Host | NameKind::Destination => completion::hosts(&settings),
+        NameKind::Agent => Agent::ALL.map(|agent| agent.name().to_owned()).to_vec(),
         NameKind::Session => {
             let plain = start.split(['\\', '\'', '"']).next().unwrap_or_default();
             completion::sessions(&settings, plain)
@@ -176,6 +178,7 @@ fn kind_of(argument: &Arg) -> Option<NameKind> {
         "host" => Some(NameKind::Host),
         "ssh_args" => Some(NameKind::Destination),
         "session" => Some(NameKind::Session),
+        "agents" => Some(NameKind::Agent),
         _ => None,
     }
 }

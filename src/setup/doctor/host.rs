@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::app::{self, Anchor, LocalState, Plan, Request};
+use crate::app::{self, Anchor, LocalState, Plan, Request, Source};
 use crate::context::policy::Level;
 use crate::setup::Finding;
 use crate::setup::remote::{self, HOOK_VERSION, ProbeConnection, Remote, Report};
@@ -17,7 +17,7 @@ pub fn check(anchor: &Anchor, remote: &Remote) -> Result<Vec<Finding>> {
         LocalState::load(anchor.caller.clone()),
         Request::Connection(&remote.resolved),
     );
-    let mut findings = vec![policy(&plan, &alias)];
+    let mut findings = vec![policy(anchor, &plan, &alias)?];
     if plan.delivery.decision.plumbing {
         return Ok(findings);
     }
@@ -118,16 +118,24 @@ fn hidden_rule(anchor: &Anchor, remote: &Remote, plan: &Plan) -> Option<Finding>
     )))
 }
 
-fn policy(plan: &Plan, alias: &str) -> Finding {
+fn policy(anchor: &Anchor, plan: &Plan, alias: &str) -> Result<Finding> {
     let (level, reason) = (
         plan.delivery.decision.level(),
         plan.delivery.decision.reason,
     );
     if level == Level::None {
-        let cure = format!(
-            "to send context, give {alias} a [[host]] rule with send = \"basic\" or \"full\""
-        );
-        return Finding::problem(format!("the policy is none, because {reason}"), cure);
+        let is_guess = anchor.current()?.source == Source::Guessed;
+        let cure = if anchor.caller.in_multiplexer && is_guess {
+            "start a session of your own with `hermes-anchor session new`".to_owned()
+        } else {
+            format!(
+                "to send context, give {alias} a [[host]] rule with send = \"basic\" or \"full\""
+            )
+        };
+        return Ok(Finding::problem(
+            format!("the policy is none, because {reason}"),
+            cure,
+        ));
     }
     let mut text = format!(
         "the policy is {}, because {reason}; {alias} is sent:",
@@ -142,7 +150,7 @@ fn policy(plan: &Plan, alias: &str) -> Finding {
             String::from_utf8_lossy(&carried)
         );
     }
-    Finding::ok(text)
+    Ok(Finding::ok(text))
 }
 
 fn hook(report: &Report, reinstall: &str) -> Vec<Finding> {
@@ -198,6 +206,13 @@ fn variables(report: &Report, plan: &Plan, installed: bool, reinstall: &str) -> 
         ))
     } else if carriers.contains(&"plain") {
         Finding::ok("the server accepts the session, task and host, and no more")
+    } else if carriers.contains(&"locale") {
+        let text = "the server accepts LC_HERMES_CONTEXT, which is sent only after install";
+        if report.get("commands").is_some() {
+            Finding::problem(text, reinstall)
+        } else {
+            Finding::note(text)
+        }
     } else {
         let cure = format!("add `{SSHD_LINE}` to its sshd_config, or {reinstall}");
         Finding::problem("the server refuses the variables", cure)

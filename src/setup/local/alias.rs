@@ -1,7 +1,7 @@
 //! Makes `ssh` reach hermes-ssh in the user's interactive shell.
 //!
-//! An alias or function of the user's own under that name stays as it is. A link named
-//! `ssh` then goes first on the PATH, where whatever it runs will find it.
+//! The alias puts a link named `ssh` first on the PATH, for that one command. If the user has
+//! an alias or function of that name, it stays, and the link goes on the shell's PATH instead.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,10 +46,24 @@ fn program(machine: &LocalMachine) -> String {
     launcher.unwrap_or_else(|| machine.programs.wrapper.clone())
 }
 
+/// What the alias stands for. A shell that is open keeps it after `setup --undo`, and must then
+/// get plain ssh. A function could do that too, but `ssh … & kill $!` would leave ssh running.
+fn alias_text(kind: ShellKind, program: &str, bin: &str) -> String {
+    match kind {
+        // The PATH cannot hold such a folder.
+        _ if bin.contains(':') => program.to_owned(),
+        ShellKind::Csh => format!("/usr/bin/env PATH={bin}:$PATH:q ssh"),
+        _ => format!("/usr/bin/env PATH={bin}:\"$PATH\" ssh"),
+    }
+}
+
 fn body(kind: ShellKind, machine: &LocalMachine) -> String {
     let program = quote(&program(machine));
-    let alias = quote(&program);
     let bin = quote(&link_folder(machine).to_string_lossy());
+    let alias = format!(
+        "'{}'",
+        alias_text(kind, &program, &bin).replace('\'', r"'\''")
+    );
     match kind {
         // fish's own `alias` would complete as hermes-ssh.
         ShellKind::Fish => format!(
@@ -57,7 +71,7 @@ fn body(kind: ShellKind, machine: &LocalMachine) -> String {
 if status is-interactive; and test -x {program}
     if not functions -q ssh
         function ssh
-            {program} $argv
+            if test -x {program}; {program} $argv; else; command ssh $argv; end
         end
     else if not functions ssh | string match -q '*hermes-ssh*'
         test \"$PATH[1]\" = {bin}; or set -gx PATH {bin} $PATH
@@ -74,9 +88,9 @@ endif
 "
         ),
         _ => {
-            // zsh alone expands an alias before it looks for completions.
-            let completion = if kind == ShellKind::Zsh {
-                "    if (( $+functions[compdef] )); then compdef _ssh hermes-ssh=ssh; fi\n"
+            // bash would remember the link's path after it is gone.
+            let recheck = if kind == ShellKind::Bash {
+                "; shopt -s checkhash"
             } else {
                 ""
             };
@@ -84,10 +98,10 @@ endif
                 "\
 if [ -x {program} ] && ! {{ typeset -f ssh || alias ssh; }} >/dev/null 2>&1; then
     alias ssh={alias}
-{completion}elif [ -x {program} ]; then # your own ssh stays, and finds hermes-ssh on the PATH
+elif [ -x {program} ]; then # your own ssh stays, and finds hermes-ssh on the PATH
     case $-:$(alias ssh 2>/dev/null) in
     *hermes-ssh*) ;;
-    *i*:*) PATH={bin}:${{PATH#{bin}:}} ;;
+    *i*:*) PATH={bin}:${{PATH#{bin}:}}{recheck} ;;
     esac
 fi
 "

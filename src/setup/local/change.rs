@@ -20,6 +20,8 @@ pub struct Description {
     pub diff: Vec<String>,
     /// The file is read-only, so the user needs the diff to make the change.
     pub is_manual: bool,
+    /// The file is the user's, and only a part of it is ours.
+    pub is_partial: bool,
 }
 
 pub struct Change {
@@ -145,6 +147,7 @@ impl Change {
             summary: format!("{heading} ({})", purpose::of(&self.entry)),
             diff,
             is_manual: is_read_only(&self.entry.path),
+            is_partial,
         })
     }
 

@@ -63,6 +63,10 @@ fn with_guard(
     settings: &Settings,
 ) -> Vec<Finding> {
     let is_wired = matches!(wiring, Finding::Ok(_)) && settings.enabled;
+    // Nobody counts on the guard in an agent that was never set up.
+    let is_expected = matches!(wiring, Finding::Problem(_) | Finding::Ok(_))
+        || agent::settings::has_our_hooks(agent, &settings.paths)
+        || agent::settings::has_plugin(agent, &settings.paths);
     let mut findings = vec![wiring];
     if is_wired {
         findings.extend(super::check_guard::check(
@@ -71,10 +75,10 @@ fn with_guard(
             home,
             &settings.paths,
         ));
-    } else {
+    } else if is_expected {
         let title = agent.title();
         findings.push(Finding::note(format!(
-            "{title}: until that is done, do not count on holding or asking"
+            "{title}: until that is done, do not count on holding or asking: the guard may let any command go"
         )));
     }
     findings

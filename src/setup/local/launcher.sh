@@ -2,6 +2,9 @@
 # Runs one of hermes-ssh's programs, also after it has moved. `hermes-anchor setup` writes
 # this file, with the variables hermes_name, hermes_links and hermes_home above.
 
+# The alias puts this folder on the PATH only to get here.
+case $0 in */ssh) PATH=${PATH#"${0%/*}":} ;; esac
+
 hermes_link=$hermes_links/$hermes_name
 if [ -x "$hermes_link" ]; then
     exec "$hermes_link" "$@"

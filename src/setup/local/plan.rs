@@ -86,7 +86,10 @@ impl SetupPlan {
             return;
         }
         let note = match part {
-            Part::Programs => return,
+            Part::Programs => match machine.programs.path_advice(&self.home) {
+                Some(advice) => advice,
+                None => return,
+            },
             Part::Proxy => return self.warnings.push(proxy::WARNING),
             Part::Alias => "Open a new shell to get the alias.".into(),
             Part::Agent(Agent::Codex) => {

@@ -59,6 +59,18 @@ impl Programs {
         &self.installed[0].1
     }
 
+    /// What to do if the user's shell would not find `hermes-anchor`.
+    pub fn path_advice(&self, home: &Path) -> Option<String> {
+        let search_path = sys::env_os("PATH").unwrap_or_default();
+        if std::env::split_paths(&search_path).any(|folder| folder.join(ANCHOR).exists()) {
+            return None;
+        }
+        let folder = shown(files::folder_of(&self.installed[1].1), home);
+        Some(format!(
+            "{folder} is not on your PATH. Add it in your shell's start-up file, so that you can type `{ANCHOR}`."
+        ))
+    }
+
     /// A script that runs hermes-ssh wherever that is, and else plain ssh.
     pub fn wrapper_launcher(&self) -> Option<String> {
         Some(format!("{}/{WRAPPER}", self.launchers.as_ref()?))

@@ -8,13 +8,13 @@ use crate::config::Agent;
 pub fn of(entry: &JournalEntry) -> String {
     if entry.part == Part::Programs.name() {
         return match entry.want {
-            Want::LinkTo(_) => "the path that other files name".into(),
+            Want::LinkTo(_) => "how hooks and ssh_config find the program".into(),
             _ => "finds the program after a move".into(),
         };
     }
     if entry.part == Part::Alias.name() {
         return match entry.want {
-            Want::LinkTo(_) => "for an `ssh` alias or function of your own".into(),
+            Want::LinkTo(_) => "what the ssh alias runs".into(),
             _ => "the ssh alias".into(),
         };
     }

@@ -10,7 +10,7 @@ fn shows_the_changes_and_asks_first() {
     assert_has!(
         lab.ok("hermes-anchor setup --dry-run --diff --yes"),
         "Create ~/.bashrc (the ssh alias)\n",
-        "+     alias ssh=/run/lab/home/.local/share/hermes-ssh/launchers/hermes-ssh\n"
+        "+     alias ssh='/usr/bin/env PATH=/run/lab/home/.local/share/hermes-ssh/shell/bin:"
     );
     assert_has!(
         lab.fails("echo y | hermes-anchor setup"),

@@ -1,5 +1,7 @@
 //! `setup` when runs or steps share a file, and when the disk is full.
 
+use std::collections::BTreeSet;
+
 use super::{lab, snapshot};
 use crate::{assert_has, assert_lacks};
 
@@ -22,7 +24,8 @@ fn each_change_gets_one_line_and_the_diff_comes_on_request() {
         let full = lab.ok(&format!("hermes-anchor setup {flags} --dry-run --diff"));
         assert_has!(full, "PreToolUse", format!("  {mark} name: hermes-ssh\n"));
         let summaries = full.lines().filter(|line| !line.starts_with(' '));
-        assert!(summaries.eq(listed.lines()), "{full}");
+        assert_eq!(BTreeSet::from_iter(summaries), listed.lines().collect());
+        assert!(full.find("SKILL.md (") < full.find(".bashrc ("), "{full}");
 
         person.enter(&format!("hermes-anchor setup {flags}"));
         assert_lacks!(person.expect("[y/N]"), "PreToolUse");

@@ -158,3 +158,22 @@ fn a_rule_that_hides_a_stricter_one_is_named() {
     lab.settings(&format!("{first}inherit = true\n{wider}"));
     assert_lacks!(lab.ok("hermes-anchor doctor web1"), "hides");
 }
+
+#[test]
+fn a_server_is_not_blamed_for_what_install_has_yet_to_do() {
+    let lab = Lab::new();
+    lab.server_of("web1", Accepts::Locale, "bash");
+    let found = problem(&lab, DOCTOR);
+    assert_has!(found, "there is no hook", "sent only after install");
+    assert_lacks!(found, "PROBLEM");
+}
+
+#[test]
+fn in_tmux_after_an_agent_the_cure_is_a_session_of_your_own() {
+    let lab = Lab::new();
+    lab.server("web1");
+    lab.ok("hermes-anchor install web1; CLAUDE_CODE_SESSION_ID=a hermes-ssh web1 true");
+    let doctor = format!("TMUX=/none,1,0 {DOCTOR}");
+    assert_has!(problem(&lab, &doctor), "`hermes-anchor session new`");
+    lab.ok(&format!("hermes-anchor session new && {doctor}"));
+}

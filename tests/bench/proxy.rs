@@ -31,7 +31,7 @@ pub fn run() {
         pairs(
             count,
             &mut ours,
-            &mut command(&lab, &format!("ssh bare {work}")),
+            &mut command(&lab, &format!("ssh bare@{host} {work}")),
         )
     };
     beside(60, "web1", "true").time_ratio(

@@ -19,10 +19,11 @@ pub fn run() {
     };
 
     // Plain ssh goes to an account without the hook, so that the hook's cost counts as ours.
+    // It goes through the same sshd, since two of them can differ by 5%.
     lab.server("bare");
-    beside(100, "hermes-ssh web1 true", "ssh bare true")
+    beside(100, "hermes-ssh web1 true", "ssh bare@web1 true")
         .time_ratio("first command / plain ssh", Goal::AtMost(1.03));
-    beside(60, "hermes-ssh strict true", "ssh bare true").time_ratio(
+    beside(60, "hermes-ssh strict true", "ssh bare@strict true").time_ratio(
         "first command with the command carrier / plain ssh",
         Goal::AtMost(1.05),
     );
@@ -41,7 +42,7 @@ pub fn run() {
     hook(&web1.home, with_payload);
 
     lab.settings("[[host]]\nmatch = 'web1'\nreuse = '5m'");
-    beside(40, "hermes-ssh web1 true", "ssh bare true")
+    beside(40, "hermes-ssh web1 true", "ssh bare@web1 true")
         .time_ratio("repeat command / plain ssh", Goal::AtMost(0.07));
     lab.ok("ssh -S /run/lab/master -MNf web1");
     let mut by_hand = with_payload("ssh -S /run/lab/master web1 true");
@@ -55,11 +56,11 @@ pub fn run() {
         Goal::AtMost(1.3),
     );
 
-    pairs(40, &mut by_hand, &mut command(&lab, "ssh bare true"))
+    pairs(40, &mut by_hand, &mut command(&lab, "ssh bare@web1 true"))
         .time_ratio("ssh with a hand-set master / plain ssh", Goal::None);
     // What no wrapper that asks ssh for its settings can get below.
     for (work, peer) in [
-        ("plain ssh", "ssh bare true"),
+        ("plain ssh", "ssh bare@web1 true"),
         (
             "ssh with a hand-set master",
             "ssh -S /run/lab/master web1 true",
@@ -80,6 +81,19 @@ pub fn run() {
         .unwrap();
     pairs(20, &mut command(&lab, "hermes-ssh web1 true"), &mut by_hand)
         .extra_time("a locked store's delay", Goal::AtMost(250.0));
+    drop(holder);
+
+    // Without the wait for the disk, which is the rest of the floor.
+    lab.ok("hermes-anchor log && cp -rL .hermes copy && rm .hermes && mv copy .hermes");
+    pairs(
+        400,
+        &mut command(&lab, "hermes-ssh web1 true"),
+        &mut by_hand,
+    )
+    .time_ratio(
+        "repeat command with the store in memory / ssh with a hand-set master",
+        Goal::None,
+    );
 }
 
 fn hook(home: &str, with_payload: impl Fn(&str) -> Command) {

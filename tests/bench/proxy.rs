@@ -56,7 +56,7 @@ pub fn run() {
     pairs(
         8,
         &mut upload(&format!("{PROXIED} web1")),
-        &mut upload("ssh bare"),
+        &mut upload("ssh bare@web1"),
     )
     .speed_ratio(
         "upload speed through the ProxyCommand / plain ssh",

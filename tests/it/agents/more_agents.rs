@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::hermes_sessions::say;
 use super::model::Model;
 use super::real::{CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, RealAgent};
 use super::{lab, snapshot, trail};
@@ -195,9 +194,11 @@ fn check_clear(agent: &RealAgent, idle: &str, cleared: &str) {
     person.enter(&format!("{} -i 'Rotate the keys'", agent.program));
     person.expect("hostname");
     person.expect(idle);
-    say(&mut person, "/clear").expect(cleared);
+    // On a busy machine, Gemini can drop an Enter that comes just after it shows the text.
+    person.press("/clear").expect("/clear");
+    person.press_until("\r", cleared);
     person.press("Patch the kernel").expect("kernel");
-    person.press("\r").expect("hostname");
+    person.press_until("\r", "hostname");
     person.expect(idle);
     assert_eq!(trail(&lab), ["web1 ssh hostname (0)"; 2]);
     let log = lab.log();

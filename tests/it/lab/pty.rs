@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -14,6 +14,7 @@ use super::{Lab, TIMEOUT};
 
 /// The prompt of the client's shell.
 const PROMPT: &str = "local> ";
+const KEY_REPEAT: Duration = Duration::from_secs(5);
 
 /// An interactive bash on the client, with job control, on a pty of 80 by 24.
 pub struct Terminal {
@@ -66,19 +67,38 @@ impl Terminal {
     /// Waits for `text`, and returns what came before it, without carriage returns.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> String {
+        match self.wait_for(text, TIMEOUT) {
+            Some(before) => before,
+            None => panic!("no {text:?} in:\n{}", self.unread),
+        }
+    }
+
+    /// Presses `keys` again and again until `text` shows.
+    #[track_caller]
+    pub fn press_until(&mut self, keys: &str, text: &str) {
+        let start = Instant::now();
+        while self.press(keys).wait_for(text, KEY_REPEAT).is_none() {
+            let unread = &self.unread;
+            assert!(start.elapsed() < TIMEOUT, "no {text:?} in:\n{unread}");
+        }
+    }
+
+    fn wait_for(&mut self, text: &str, limit: Duration) -> Option<String> {
         let start = Instant::now();
         loop {
             if let Some((before, after)) = self.unread.split_once(text) {
                 let before = before.to_owned();
                 self.unread = after.to_owned();
-                return before;
+                return Some(before);
             }
-            let unread = &self.unread;
-            assert!(start.elapsed() < TIMEOUT, "no {text:?} in:\n{unread}");
+            if start.elapsed() >= limit {
+                return None;
+            }
             let mut ready = [PollFd::new(self.master.as_fd(), PollFlags::POLLIN)];
             if poll(&mut ready, 100u8) == Ok(1) {
                 let mut bytes = [0; 65536];
                 let read = self.master.read(&mut bytes);
+                let unread = &self.unread;
                 let count = read.unwrap_or_else(|_| panic!("closed, with no {text:?}:\n{unread}"));
                 self.unread += &String::from_utf8_lossy(&bytes[..count]).replace('\r', "");
             }
